@@ -1,0 +1,59 @@
+"""The model card: everything about a bundle that is not weights."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from models.prior_detr.config import PriorDetrConfig
+
+FORMAT_VERSION = 1
+ANY_NODULE = "nodule"  # as a class or category name, it matches every class
+Precision = Literal["float32", "int8"]
+Score = Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+
+class Preprocessing(msgspec.Struct, frozen=True):
+    """What `models.processing` must do for these weights; any other value is refused."""
+
+    crop: Literal["scan-area"] = "scan-area"
+    colour: Literal["grey"] = "grey"
+    resize: Literal["stretch"] = "stretch"
+
+
+class Thresholds(msgspec.Struct, frozen=True):
+    show: Score  # a nodule is reported from this score on
+    keep: Score  # a reported nodule is followed down to this score
+
+
+class Accuracy(msgspec.Struct, frozen=True):
+    """None stands where a set has nothing to measure the figure on."""
+
+    images: int
+    ap: float | None
+    ap50: float | None
+    ap75: float | None
+    ap50_by_class: dict[str, float | None]
+    ap50_any_class: float | None
+    precision: float | None  # this and the rest: any class, at the `show` threshold
+    recall: float | None
+    normal_images_boxed: float | None
+
+
+class TrainingData(msgspec.Struct, frozen=True):
+    name: str
+    images: int
+    nodules: int
+    credit: str
+
+
+class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    architecture: PriorDetrConfig
+    preprocessing: Preprocessing = Preprocessing()
+    classes: Annotated[list[str], msgspec.Meta(min_length=1)]
+    thresholds: Thresholds
+    precision: Precision = "float32"  # what backends with fast integer kernels run by default
+    training_data: list[TrainingData] = []
+    limits: list[str] = []
+    accuracy: dict[Precision, dict[str, Accuracy]] = {}  # by precision, then by data set
+    sha256: dict[str, str] = {}  # of each other file in the bundle

@@ -1,0 +1,1 @@
+"""Prior-Guided DETR: a deformable DETR with geometric, structural and interaction priors."""

@@ -1,0 +1,100 @@
+"""The one definition of what goes into a network and of what its outputs mean."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from models.boxes import Floats, Pixels, box_cxcywh_to_xyxy, box_iou
+
+DUPLICATE_IOU = 0.5
+
+
+class NetworkOutput(NamedTuple):
+    """One picture's queries. The field names are the ONNX graph's output names."""
+
+    scores: Floats  # [Q]
+    class_probabilities: Floats  # [Q, classes], given that the query holds a nodule
+    boxes_cxcywh: Floats  # [Q, 4], as fractions of the picture
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(field).all() for field in self)
+
+
+class Region(NamedTuple):
+    """A rectangle of whole pixels; x1 and y1 are exclusive."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+    @classmethod
+    def whole(cls, image: Pixels) -> Self:
+        return cls(0, 0, image.shape[1], image.shape[0])
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.x1 - self.x0, self.y1 - self.y0
+
+    def crop(self, image: Pixels) -> Pixels:
+        return image[self.y0 : self.y1, self.x0 : self.x1]
+
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    """The nodules in one picture, best first."""
+
+    boxes: Floats  # [n, 4]: x0, y0, x1, y1 in source pixels
+    scores: Floats  # [n]
+    class_probabilities: Floats  # [n, classes], in the order of the model card's classes
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty((0, 0), np.float32))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Self:
+        return type(self)(self.boxes[chosen], self.scores[chosen], self.class_probabilities[chosen])
+
+
+def to_grey(image: Pixels) -> Pixels:
+    """Grey [H, W] from grey or BGR."""
+    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+
+
+def preprocess(scan: Pixels, size: int) -> Pixels:
+    """Stretch a grey or BGR scan area to grey [size, size].
+
+    Speckle aliases under plain bilinear shrinking, and OpenCV's area filter is slow unless the
+    ratio is whole. So go bilinearly to the nearest whole multiple, then average.
+    """
+    multiple = [size * max(1, round(side / size)) for side in scan.shape[1::-1]]
+    larger = cv2.resize(to_grey(scan), multiple, interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.resize(larger, (size, size), interpolation=cv2.INTER_AREA))
+
+
+def postprocess(output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
+    """Merge queries that found the same nodule, and place the boxes in the source's pixels.
+
+    A merged nodule has its best query's score, and the score-weighted mean box and classes,
+    which are more exact and steadier from frame to frame than any one query's.
+    """
+    order = np.argsort(-output.scores, kind="stable")
+    scores, probabilities = output.scores[order], output.class_probabilities[order]
+    boxes = box_cxcywh_to_xyxy(output.boxes_cxcywh[order]).clip(0, 1)
+    same = (box_iou(boxes, boxes) >= DUPLICATE_IOU) | np.eye(len(boxes), dtype=bool)
+    free, leaders = np.ones(len(boxes), bool), []
+    for query in np.flatnonzero(scores >= min_score):
+        if free[query]:
+            same[query] &= free
+            free &= ~same[query]
+            leaders.append(query)
+    votes = same[leaders] * (scores**2 + 1e-12)
+    votes /= votes.sum(1, keepdims=True)
+    placed = votes @ boxes * np.array(area.size * 2, np.float32) + np.array(area[:2] * 2, np.float32)
+    return Detections(placed, scores[leaders], votes @ probabilities)
