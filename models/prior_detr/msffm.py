@@ -1,7 +1,6 @@
 """MSFFM: the multi-scale spatial-frequency feature mixer."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from models.prior_detr.config import PriorDetrConfig
@@ -50,13 +49,23 @@ class MSFFM(nn.Module):
         """Backbone maps [N, C_l, H_l, W_l], finest first → [N, H_l, W_l, width]."""
         mixed: list[Tensor] = []
         for level in reversed(range(len(maps))):
-            x = self.projections[level](maps[level])
+            x = self.projections[level](maps[level]).permute(0, 2, 3, 1)
             if mixed and self.top_down:
-                x = x + F.interpolate(mixed[0].permute(0, 3, 1, 2), scale_factor=2.0)
-            mixed.insert(0, self.mixers[level](x.permute(0, 2, 3, 1)))
+                x = _add_upsampled(x, mixed[0])
+            mixed.insert(0, self.mixers[level](x))
         if self.coarsest is not None:
             mixed.append(self.coarsest(maps[-1]).permute(0, 2, 3, 1))
         return mixed
+
+
+def _add_upsampled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Nearest-neighbour upsampling by broadcasting, which never builds the enlarged map.
+
+    With `F.interpolate` here instead, OpenVINO 2026.5 corrupts the stride-16 level.
+    """
+    n, height, width, channels = coarse.shape
+    blocks = fine.reshape(n * height, 2, width, 2, channels)
+    return (blocks + coarse.reshape(n * height, 1, width, 1, channels)).reshape(fine.shape)
 
 
 def _projection(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Module:

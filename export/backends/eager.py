@@ -1,0 +1,32 @@
+"""Plain float32 PyTorch on all CPU cores: the reference and the baseline."""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from models.boxes import Pixels
+from models.bundle import Bundle
+from models.card import Precision
+from models.prior_detr.network import PriorDetr
+from models.processing import NetworkOutput
+from models.weights import load_network
+
+
+@torch.inference_mode()
+def run_network(network: PriorDetr, picture: Pixels) -> NetworkOutput:
+    pictures = torch.tensor(picture, device=next(network.parameters()).device)[None, None]
+    return NetworkOutput(*(output[0].cpu().numpy() for output in network(pictures)))
+
+
+class Runner:
+    name, lanes = "eager", 1
+
+    def __init__(self, bundle: Bundle, precision: Precision) -> None:
+        self.precision, self._weights, self._network = precision, bundle.weights, load_network(bundle)
+
+    def __call__(self, picture: Pixels) -> NetworkOutput:
+        return run_network(self._network, picture)
+
+    def save(self, folder: Path) -> Path:
+        return Path(shutil.copy(self._weights, folder))

@@ -1,0 +1,74 @@
+"""OpenVINO on the CPU."""
+
+import contextlib
+import hashlib
+import queue
+from pathlib import Path
+
+import openvino
+import platformdirs
+
+from export.backends.protocol import CPU_LANES
+from models.boxes import Pixels
+from models.bundle import Bundle
+from models.card import Precision
+from models.documents import replacing
+from models.processing import NetworkOutput
+
+SETTINGS = {
+    "NUM_STREAMS": CPU_LANES,
+    "INFERENCE_PRECISION_HINT": "f32",  # the default, bfloat16, rounds boxes and sampling points
+    "ENABLE_CPU_PINNING": False,  # the other stages share these cores
+}
+DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class Runner:
+    name, lanes = "openvino", CPU_LANES
+
+    def __init__(self, bundle: Bundle, precision: Precision) -> None:
+        self.precision, self._graph = precision, bundle.graph(precision)
+        compiled = _compiled(self._graph, bundle.card.sha256[self._graph.name])
+        self._idle: queue.SimpleQueue[openvino.InferRequest] = queue.SimpleQueue()
+        for _ in range(self.lanes):
+            self._idle.put(compiled.create_infer_request())
+
+    def __call__(self, picture: Pixels) -> NetworkOutput:
+        request = self._idle.get()
+        try:
+            request.input_tensors[0].data[0, 0] = picture
+            request.infer(share_outputs=True)
+            return NetworkOutput(*(tensor.data[0].copy() for tensor in request.output_tensors))
+        finally:
+            self._idle.put(request)
+
+    def save(self, folder: Path) -> Path:
+        path = folder / f"{self.precision}.xml"
+        openvino.save_model(_read(self._graph), path, compress_to_fp16=False)
+        return path
+
+
+def _read(graph: Path) -> openvino.Model:
+    """OpenVINO does not look into local functions, so the named nodes' bodies are inlined."""
+    import onnx.inliner  # slow to load, and not needed once the engine is cached
+
+    return openvino.Core().read_model(onnx.inliner.inline_local_functions(onnx.load(graph)).SerializeToString())
+
+
+def _compiled(graph: Path, graph_sha256: str) -> openvino.CompiledModel:
+    """The engine for these weights, this OpenVINO and this processor, built once per user."""
+    core = openvino.Core()
+    processor = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    key = hashlib.sha256(f"{graph_sha256} {openvino.get_version()} {processor} {SETTINGS}".encode()).hexdigest()
+    cached = platformdirs.user_cache_path("nodulescope") / f"openvino-{key[:24]}.engine"
+    with contextlib.suppress(OSError, RuntimeError):  # a missing or damaged engine is built again
+        stored = cached.read_bytes()
+        if hashlib.sha256(engine := stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
+            return core.import_model(engine, "CPU", SETTINGS)
+    compiled = core.compile_model(_read(graph), "CPU", SETTINGS)
+    with contextlib.suppress(OSError):  # a read-only home only costs time
+        engine = compiled.export_model().getvalue()
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(cached) as partial:
+            partial.write_bytes(hashlib.sha256(engine).digest() + engine)
+    return compiled

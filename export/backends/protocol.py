@@ -1,0 +1,25 @@
+"""What the rest of the project needs of a backend."""
+
+import os
+from pathlib import Path
+from typing import Protocol
+
+from models.boxes import Pixels
+from models.card import Precision
+from models.processing import NetworkOutput
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# A small network's layers are too short to share among cores; two pictures at once keep them busy.
+CPU_LANES = min(2, CORES)
+
+
+class Backend(Protocol):
+    name: str
+    precision: Precision
+    lanes: int  # how many simultaneous calls it takes to keep the hardware busy
+
+    def __call__(self, picture: Pixels) -> NetworkOutput:
+        """Run one preprocessed picture [S, S]. Safe to call from several threads."""
+
+    def save(self, folder: Path) -> Path:
+        """Write the model in this runtime's own format, for use outside Nodulescope."""

@@ -1,0 +1,27 @@
+"""Latency percentiles in constant memory, however long the run."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+BIN_RATIO = 1.01
+
+
+class LatencyHistogram:
+    """Exact to 1%."""
+
+    def __init__(self) -> None:
+        self._bins = Counter[int]()
+
+    def add(self, latency_s: float) -> None:
+        self._bins[round(math.log(max(latency_s * 1000, 1e-3), BIN_RATIO))] += 1
+
+    def percentiles_ms(self) -> dict[str, float]:
+        if not self._bins:
+            return {}
+        bins, counts = np.array(list(self._bins.items())).T
+        return {
+            f"p{p}": round(BIN_RATIO ** float(np.percentile(bins, p, weights=counts, method="inverted_cdf")), 2)
+            for p in (50, 90, 99)
+        }

@@ -1,0 +1,104 @@
+"""Times one backend on one source. `realtime.bench` calls this in a process of its own."""
+
+import itertools
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from models.boxes import Pixels
+from models.card import Precision
+from models.errors import UserError
+from models.processing import Detections, Region, postprocess
+from realtime.detector import Detector, load_detector
+from realtime.latency import LatencyHistogram
+from realtime.pipeline import Pipeline
+from realtime.results import Results
+from realtime.scan_area import find_scan_area
+from realtime.sinks.overlay import Overlay
+from realtime.sources.choice import open_source
+from realtime.sources.protocol import Source
+
+MODEL_ONLY_PICTURES = 200
+WARM_UP_CALLS = 10
+
+
+class Workload(NamedTuple):
+    source: str | Path
+    fps: float | None
+    max_frames: int
+    model: str
+
+
+class Timing(msgspec.Struct):
+    frames: int
+    fps: float
+    latency_ms: dict[str, float]
+
+
+class Measurement(NamedTuple):
+    timings: dict[str, dict[str, Timing]]  # by scope, then by schedule
+    peak_memory_mb: float
+    detections: list[Detections]  # unthresholded, of the model-only pictures
+
+
+def measure(workload: Workload, backend: str, precision: Precision) -> Measurement:
+    detector = load_detector(workload.model, backend, precision)
+    source = open_source(workload.source, workload.fps)
+    pictures = _pictures(source, detector, workload.max_frames)
+    _time_model(detector, pictures[:1] * WARM_UP_CALLS, detector.backend.lanes)
+    timings = {
+        "model_only": {
+            "sequential": _time_model(detector, pictures, 1),
+            "pipelined": _time_model(detector, pictures, detector.backend.lanes),
+        },
+        "end_to_end": {
+            "sequential": _time_run(Pipeline(source, detector, workload.max_frames), pipelined=False),
+            "pipelined": _time_run(Pipeline(source, detector, workload.max_frames), pipelined=True),
+        },
+    }
+    detections = [postprocess(detector.infer(picture), Region.whole(picture)) for picture in pictures]
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Measurement(timings, round(peak_bytes / 1e6), detections)
+
+
+def _pictures(source: Source, detector: Detector, max_frames: int) -> list[Pixels]:
+    """Preprocessed scans from all along the source."""
+    step = -(-min(max_frames, source.info.frame_count or max_frames) // MODEL_ONLY_PICTURES)
+    with closing(source.frames()) as frames:
+        images = (frame.image for frame in itertools.islice(frames, 0, max_frames, step))
+        pictures = [detector.prepare(image, area) for image in images if (area := find_scan_area(image))]
+    if not pictures:
+        raise UserError(
+            f"{source.info.name} shows no ultrasound scan, so there is nothing to time; try --source phantom"
+        )
+    return pictures
+
+
+def _time_model(detector: Detector, pictures: list[Pixels], lanes: int) -> Timing:
+    def timed(picture: Pixels) -> float:
+        start_s = time.perf_counter()
+        detector.backend(picture)
+        return time.perf_counter() - start_s
+
+    latency = LatencyHistogram()
+    with ThreadPoolExecutor(lanes) as pool:
+        start_s = time.perf_counter()
+        for latency_s in pool.map(timed, pictures):
+            latency.add(latency_s)
+        elapsed_s = time.perf_counter() - start_s
+    return Timing(len(pictures), round(len(pictures) / elapsed_s, 1), latency.percentiles_ms())
+
+
+def _time_run(pipeline: Pipeline, pipelined: bool) -> Timing:
+    """What `realtime.run --no-record --no-display` does."""
+    frames = pipeline.pipelined() if pipelined else pipeline.sequential()
+    with tempfile.TemporaryDirectory() as folder, closing(frames):
+        summary = Results(Path(folder), pipeline, Overlay(), record=False).consume(frames)
+    return Timing(summary.frames, summary.fps, summary.latency_ms)

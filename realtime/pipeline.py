@@ -1,0 +1,157 @@
+"""The frame-pipelined loop: capture → prepare → infer → track, each in threads of its own.
+
+Whoever iterates over the result is the output stage. The heavy work of every stage happens in
+libraries that release the GIL, so the stages really overlap.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing
+from typing import Any, NamedTuple, TypeVar
+
+from models.boxes import Pixels
+from models.processing import Detections, NetworkOutput, Region, postprocess
+from realtime.channel import Channel
+from realtime.detector import Detector
+from realtime.records import Frame, TrackedFrame
+from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.sources.protocol import Source
+from realtime.tracking.protocol import Tracker
+from realtime.tracking.stills import StillsTracker
+from realtime.tracking.video import VideoTracker
+
+FILE_QUEUE_FRAMES = 4  # evens out slow frames; live sources queue one, since waiting is lag
+STOP_TIMEOUT_S = 2.0  # a read from a stalled device cannot be interrupted, only abandoned
+T = TypeVar("T")
+
+
+class Prepared(NamedTuple):
+    frame: Frame
+    area: Region | None
+    picture: Pixels | None
+
+
+class Inferred(NamedTuple):
+    frame: Frame
+    area: Region | None
+    output: NetworkOutput | None
+
+
+class Pipeline:
+    """One pass over a source."""
+
+    def __init__(self, source: Source, detector: Detector, max_frames: int | None = None) -> None:
+        self.source, self.detector, self._max_frames = source, detector, max_frames
+        self.stopped = False  # whether it ended before its source did
+        info, thresholds = source.info, detector.bundle.card.thresholds
+        self._find_area = find_scan_area if info.stills else ScanAreaFollower().update
+        self._tracker: Tracker = StillsTracker(thresholds) if info.stills else VideoTracker(thresholds)
+        self._frame_shape: tuple[int, ...] = ()
+        self._indices = itertools.count()
+        capacity = 1 if info.live else FILE_QUEUE_FRAMES
+        self._captured = Channel[Frame](capacity, keep_newest=info.live)
+        self._prepared = Channel[Prepared](capacity, keep_newest=info.live)
+        self._inferring = Channel[Future[Inferred]](max(capacity, detector.backend.lanes - 1))
+        self._tracked = Channel[TrackedFrame](capacity)
+        self._next_turn = threading.Lock()
+
+    @property
+    def dropped(self) -> int:
+        """Frames of a live source that a newer one overtook."""
+        return self._captured.dropped + self._prepared.dropped
+
+    def stop(self) -> None:
+        """Capture no more, and finish the frames under way. Safe in a signal handler."""
+        self.stopped = True
+        self._captured.close()
+
+    def sequential(self) -> Generator[TrackedFrame, None, None]:
+        """The same stages, one after another: what pipelining is measured against."""
+        with closing(self.source.frames()) as frames:
+            for frame in itertools.islice(frames, self._max_frames):
+                yield self._track(self._infer(self._prepare(frame)))
+
+    def pipelined(self) -> Generator[TrackedFrame, None, None]:
+        """Frames in order. A stage's error is raised after the frames that came before it."""
+        lanes = range(self.detector.backend.lanes)
+        threads = [
+            _start("capture", self._capture, self._captured),
+            _start("prepare", lambda: _forward(map(self._prepare, self._captured), self._prepared), self._prepared),
+            *(_start(f"infer-{lane}", self._infer_in_turn, self._inferring) for lane in lanes),
+            _start("track", self._track_in_order, self._tracked),
+        ]
+        try:
+            for tracked in self._tracked:
+                yield tracked
+                if tracked.index + 1 == self._max_frames:
+                    self.stopped = self._max_frames != self.source.info.frame_count
+                    return
+        finally:
+            channels: tuple[Channel[Any], ...] = (self._captured, self._prepared, self._inferring, self._tracked)
+            for channel in channels:
+                channel.close()
+            threads[0].join(STOP_TIMEOUT_S)
+            for thread in threads[1:]:
+                thread.join()
+
+    def _capture(self) -> None:
+        with closing(self.source.frames()) as frames:
+            _forward(frames, self._captured)
+
+    def _prepare(self, frame: Frame) -> Prepared:
+        area = self._find_area(frame.image)
+        return Prepared(frame, area, None if area is None else self.detector.prepare(frame.image, area))
+
+    def _infer(self, prepared: Prepared) -> Inferred:
+        frame, area, picture = prepared
+        return Inferred(frame, area, None if picture is None else self.detector.infer(picture))
+
+    def _infer_in_turn(self) -> None:
+        """One lane. It takes a frame only when free, and books its place in the order at once."""
+        while True:
+            result = Future[Inferred]()
+            with self._next_turn:
+                prepared = next(self._prepared, None)
+                if prepared is None or not self._inferring.put(result):
+                    return
+            try:
+                result.set_result(self._infer(prepared))
+            except BaseException as error:
+                result.set_exception(error)
+
+    def _track_in_order(self) -> None:
+        _forward((self._track(result.result()) for result in self._inferring), self._tracked)
+
+    def _track(self, inferred: Inferred) -> TrackedFrame:
+        frame, area, output = inferred
+        if area is None or frame.image.shape[:2] != self._frame_shape:
+            self._tracker.reset()
+        self._frame_shape = frame.image.shape[:2]
+        found = (
+            Detections.none() if area is None or output is None else postprocess(output, area, self._tracker.min_score)
+        )
+        return TrackedFrame(next(self._indices), frame, area, self._tracker.update(found, frame.time_s))
+
+
+def _forward(items: Iterable[T], channel: Channel[T]) -> None:
+    for item in items:
+        if not channel.put(item):
+            return
+
+
+def _start(name: str, work: Callable[[], None], outbox: Channel[Any]) -> threading.Thread:
+    """Run a stage. However it ends, the next stage learns of it through `outbox`."""
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            outbox.close(error)
+        else:
+            outbox.close()
+
+    thread = threading.Thread(target=run, name=f"nodulescope-{name}", daemon=True)
+    thread.start()
+    return thread

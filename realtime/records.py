@@ -1,0 +1,31 @@
+"""What moves through the pipeline."""
+
+import time
+from dataclasses import dataclass, field
+
+from models.boxes import Pixels
+from models.processing import Region
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    image: Pixels  # grey [H, W] or BGR [H, W, 3]
+    time_s: float  # since the source's first frame
+    name: str | None = None  # a still's file name
+    captured_s: float = field(default_factory=time.perf_counter)
+
+
+@dataclass(frozen=True, slots=True)
+class TrackedNodule:
+    id: int  # from 1, never reused
+    box: tuple[float, float, float, float]  # x0, y0, x1, y1 in source pixels
+    score: float
+    class_probabilities: tuple[float, ...]  # in the order of the model card's classes
+
+
+@dataclass(frozen=True, slots=True)
+class TrackedFrame:
+    index: int  # counts processed frames from 0
+    frame: Frame
+    scan_area: Region | None  # None: the frame holds no scan, and was not examined
+    nodules: tuple[TrackedNodule, ...]

@@ -1,0 +1,34 @@
+"""What the pipeline needs of a source."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Protocol
+
+from models.errors import UserError
+from realtime.records import Frame
+
+MAX_FRAME_PIXELS = 8192 * 8192
+Frames = Generator[Frame, None, None]
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    name: str  # fit to log: without credentials
+    kind: str  # fit to pass on: without a path
+    live: bool = False  # it does not wait, so only its newest frame matters
+    stills: bool = False  # its frames are unrelated
+    simulated: bool = False
+    frame_count: int | None = None  # for the progress bar
+    default_model: str = "ultrasound"
+
+
+class Source(Protocol):
+    info: SourceInfo
+
+    def frames(self) -> Frames:
+        """Read the source from its start; closing the generator releases it. Time only increases."""
+
+
+def check_frame_size(name: object, width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise UserError(f"{name} is {width}x{height}, over the limit of 8192x8192 pixels; scale it down")

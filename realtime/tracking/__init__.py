@@ -1,0 +1,1 @@
+"""Linking detections from frame to frame."""

@@ -1,0 +1,23 @@
+"""Independent pictures: each detection is a nodule of its own."""
+
+import itertools
+
+from models.card import Thresholds
+from models.processing import Detections
+from realtime.records import TrackedNodule
+
+
+class StillsTracker:
+    def __init__(self, thresholds: Thresholds) -> None:
+        self.min_score = thresholds.show
+        self._ids = itertools.count(1)
+
+    def update(self, detections: Detections, time_s: float) -> tuple[TrackedNodule, ...]:
+        rows = zip(detections.boxes, detections.scores, detections.class_probabilities, strict=True)
+        return tuple(
+            TrackedNodule(next(self._ids), tuple(box.tolist()), float(score), tuple(classes.tolist()))
+            for box, score, classes in rows
+        )
+
+    def reset(self) -> None:
+        pass

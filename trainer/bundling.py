@@ -1,0 +1,85 @@
+"""Turns a trained network into a bundle, choosing its thresholds and precision on validation data."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from export.backends.choice import BackendUnavailableError, load_backend
+from export.packaging import write_bundle
+from models.boxes import Pixels
+from models.bundle import CARD, Bundle, seal_bundle
+from models.card import Accuracy, ModelCard, Precision, Thresholds, TrainingData
+from models.documents import read_document
+from models.prior_detr.network import PriorDetr
+from models.processing import preprocess
+from realtime.detector import Detector
+from realtime.sources.phantom import SCAN_AREA, Phantom
+from trainer.coco import LabelledSet
+from trainer.metrics import choose_thresholds, mean_ap, measure, nodule_count
+from trainer.prediction import predict
+from trainer.splits import Splits
+
+log = logging.getLogger(__name__)
+
+MAX_AP_LOSS = 0.01  # that reduced precision may cost
+PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
+LIMITS = [
+    "It was trained on grey B-mode stills, and has not been validated clinically or on real nodule video.",
+    "It misses nodules, and boxes things that are not nodules. No box does not mean no nodule.",
+]
+
+
+class _Credit(msgspec.Struct):
+    credit: str = "The user's own data."
+    limit: str | None = None
+
+
+def make_bundle(network: PriorDetr, splits: Splits, calibration: list[Pixels], folder: Path) -> Bundle:
+    phantom = Phantom()
+    parity = [preprocess(SCAN_AREA.crop(phantom.screen(i)), network.config.input_size) for i in PARITY_FRAMES]
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        bundle = write_bundle(network, _unmeasured_card(network, splits), Path(staging), calibration, parity)
+        bundle = seal_bundle(bundle.folder, _measured_card(bundle, splits))
+        for name in (*bundle.card.sha256, CARD):  # the card last: it is what makes the folder a bundle
+            (bundle.folder / name).replace(folder / name)
+    return Bundle(folder, bundle.card)
+
+
+def _unmeasured_card(network: PriorDetr, splits: Splits) -> ModelCard:
+    known = read_document(Path(__file__).with_name("credits.toml"), dict[str, _Credit], "reinstall Nodulescope")
+    credits = [known.get(data.name.split("/")[0], _Credit()) for data in splits.train]
+    return ModelCard(
+        architecture=network.config,
+        classes=splits.classes,
+        thresholds=Thresholds(1.0, 1.0),
+        training_data=[
+            TrainingData(data.name, len(data.images), nodule_count(data), credit.credit)
+            for data, credit in zip(splits.train, credits, strict=True)
+        ],
+        limits=LIMITS + [credit.limit for credit in credits if credit.limit],
+    )
+
+
+def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
+    def detector(precision: Precision) -> Detector:
+        return Detector(bundle, load_backend(bundle, "auto", precision))
+
+    def accuracy(detector: Detector, sets: list[LabelledSet]) -> dict[str, Accuracy]:
+        return {data.name: measure(data, predict(detector, data), splits.classes, thresholds.show) for data in sets}
+
+    detectors: dict[Precision, Detector] = {"float32": detector("float32")}
+    thresholds = choose_thresholds([(data, predict(detectors["float32"], data)) for data in splits.validation])
+    bundle = Bundle(bundle.folder, replace(bundle.card, thresholds=thresholds))
+    try:
+        detectors["int8"] = detector("int8")
+    except BackendUnavailableError as error:
+        log.warning("the bundle will run in float32: %s", error)
+
+    measured = {precision: accuracy(d, splits.validation) for precision, d in detectors.items()}
+    ap = {precision: mean_ap(list(by_set.values())) for precision, by_set in measured.items()}
+    precision: Precision = "int8" if "int8" in ap and ap["float32"] - ap["int8"] <= MAX_AP_LOSS else "float32"
+    measured = {p: by_set | accuracy(detectors[p], splits.test) for p, by_set in measured.items()}
+    return replace(bundle.card, precision=precision, accuracy=measured)

@@ -1,0 +1,121 @@
+"""Reads and checks a COCO annotation file."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from models.boxes import Floats, Pixels
+from models.card import ANY_NODULE
+from models.documents import read_document
+from models.errors import UserError
+from realtime.sources.pictures import read_picture
+
+Id = int | str
+
+
+class _Image(msgspec.Struct):
+    id: Id
+    file_name: str
+    width: float
+    height: float
+    group: Id | None = None
+
+
+class _Annotation(msgspec.Struct):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    iscrowd: Literal[0, 1] | bool = 0
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: str
+
+
+class _File(msgspec.Struct):
+    images: list[_Image]
+    annotations: list[_Annotation]
+    categories: list[_Category]
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    id: Id
+    path: Path
+    size: tuple[float, float]
+    group: Id | None
+    boxes: Floats  # [n, 4]: x0, y0, x1, y1
+    names: list[str]
+    ignored: NDArray[np.bool_]
+
+    def read(self) -> Pixels:
+        image = read_picture(self.path)
+        if image.shape[1::-1] != self.size:
+            raise UserError(
+                f"{self.path} is {image.shape[1]}x{image.shape[0]}, but its labels are for "
+                f"{self.size[0]:g}x{self.size[1]:g}; export the pictures and labels together"
+            )
+        return image
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    path: Path
+    images: list[LabelledImage]
+    category_ids: dict[str, Id]  # by name, in lower case
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.resolve().parent.name}/{self.path.stem}"
+
+    @property
+    def labelled_names(self) -> list[str]:
+        """The categories in use, since labelling tools also list parents and unused ones."""
+        used = {name for image in self.images for name in image.names}
+        return [name for name in self.category_ids if name in used]
+
+
+def read_coco(path: Path) -> LabelledSet:
+    """File names are relative to the file's folder."""
+    file = read_document(path, _File, "give a COCO annotation file (docs/training.md)")
+    names = {category.id: category.name.strip().lower() for category in file.categories}
+    by_image: dict[Id, list[_Annotation]] = {image.id: [] for image in file.images}
+    if not file.images:
+        raise UserError(f"{path} lists no images; give a COCO file that does")
+    for kind, entries in (("image", file.images), ("category", file.categories)):
+        for repeated, count in Counter(entry.id for entry in entries).most_common(1):
+            if count > 1:
+                raise UserError(f"{path}: {kind} id {repeated!r} is used {count} times; make the ids unique")
+    for index, annotation in enumerate(file.annotations):
+        if annotation.image_id not in by_image or annotation.category_id not in names:
+            raise UserError(f"{path}: annotations[{index}] names an unlisted image or category; mend or remove it")
+        if min(annotation.bbox[2:]) <= 0:
+            raise UserError(f"{path}: annotations[{index}] has an empty box; bbox is [x, y, width, height]")
+        by_image[annotation.image_id].append(annotation)
+
+    def labelled(image: _Image) -> LabelledImage:
+        annotations = by_image[image.id]
+        boxes = np.array([a.bbox for a in annotations], np.float32).reshape(-1, 4)
+        boxes[:, 2:] += boxes[:, :2]
+        return LabelledImage(
+            image.id,
+            path.parent / image.file_name.replace("\\", "/"),
+            (image.width, image.height),
+            image.group,
+            boxes,
+            [names[a.category_id] for a in annotations],
+            np.array([a.iscrowd for a in annotations], bool),
+        )
+
+    return LabelledSet(path, [labelled(i) for i in file.images], {name: id_ for id_, name in names.items()})
+
+
+def class_names(sets: list[LabelledSet]) -> list[str]:
+    """The kinds of nodule that the sets tell apart."""
+    return sorted({name for s in sets for name in s.labelled_names} - {ANY_NODULE}) or [ANY_NODULE]

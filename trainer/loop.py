@@ -1,0 +1,160 @@
+"""The training loop, with checkpoints from which it resumes exactly."""
+
+import math
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from rich.progress import Progress
+from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from models.card import Accuracy
+from models.documents import replacing
+from models.errors import UserError
+from models.prior_detr.network import PriorDetr
+from models.prior_detr.shape_prior import ShapePrior
+from trainer.config import TrainConfig
+from trainer.dataset import Targets, TrainingSet
+from trainer.loss import detection_loss
+from trainer.metrics import mean_ap
+from trainer.validation import ValidationSet
+
+CHECKPOINT_VERSION = 1
+FINAL_LEARNING_RATE = 0.02  # share of the peak
+
+
+class Epoch(msgspec.Struct):
+    epoch: int
+    loss: float
+    validation: dict[str, Accuracy]
+
+
+class Trainer:
+    """Trains one network, and keeps the moving average of its weights that validates best."""
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        data: TrainingSet,
+        validation: list[ValidationSet],
+        classes: list[str],
+        checkpoint: Path,
+    ) -> None:
+        self.config, self.data, self.checkpoint = config, data, checkpoint
+        self.validation, self.classes = validation, classes
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        resuming = checkpoint.exists()
+        torch.manual_seed(config.seed)
+        self.network = PriorDetr(config.model, len(classes), config.pretrained and not resuming)
+        sizes = data.nodule_sizes()
+        for module in self.network.modules():
+            if isinstance(module, ShapePrior):
+                module.fit(sizes)
+        self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        backbone = self.network.backbone
+        self.frozen = nn.ModuleList(
+            [backbone.stem, *backbone.stages[: config.frozen_stages]] if config.frozen_stages else []
+        ).requires_grad_(False)
+        self.optimizer = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.average = AveragedModel(
+            self.network, multi_avg_fn=get_ema_multi_avg_fn(config.ema_decay), use_buffers=True
+        )
+        self.history: list[Epoch] = []
+        self.best_ap, self.best_weights = -1.0, self.network.state_dict()
+        if resuming:
+            self._resume()
+
+    def run(self, progress: Progress) -> PriorDetr:
+        """Train the remaining epochs, and return the best network, on the CPU."""
+        steps = self.data.steps_per_epoch
+        task = progress.add_task("training", total=self.config.epochs * steps, completed=len(self.history) * steps)
+        for epoch in range(len(self.history), self.config.epochs):
+            torch.manual_seed(int(np.random.default_rng([self.config.seed, epoch]).integers(2**62)))
+            self.network.train()
+            self.frozen.eval()
+            losses = []
+            for step, (pictures, targets) in enumerate(self.data.batches(epoch), epoch * steps):
+                losses.append(self._step(pictures, targets, (step + 1) / (self.config.epochs * steps)))
+                progress.update(task, advance=1, description=f"epoch {epoch + 1}, loss {np.mean(losses):.2f}")
+            record = Epoch(epoch + 1, float(np.mean(losses)), {})
+            if record.epoch % self.config.validate_every == 0 or record.epoch == self.config.epochs:
+                record.validation = self._validate()
+                scores = "; ".join(f"{name} AP {a.ap} AP50 {a.ap50}" for name, a in record.validation.items())
+                progress.console.print(
+                    f"epoch {record.epoch}: loss {record.loss:.2f}; {scores}", markup=False, soft_wrap=True
+                )
+            self.history.append(record)
+            self._save()
+        self.network.load_state_dict(self.best_weights)
+        return self.network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+        for name, parameter in self.network.named_parameters():
+            pretrained = name.startswith("backbone.") and ".aa." not in name  # SDFPR starts from nothing
+            rate = self.config.backbone_learning_rate if pretrained else self.config.learning_rate
+            decay = self.config.weight_decay if parameter.ndim > 1 else 0.0
+            if parameter.requires_grad:
+                groups.setdefault((rate, decay), []).append(parameter)
+        return [{"params": p, "peak_lr": rate, "weight_decay": decay} for (rate, decay), p in groups.items()]
+
+    def _step(self, pictures: torch.Tensor, targets: Targets, done: float) -> float:
+        cosine = FINAL_LEARNING_RATE + (1 - FINAL_LEARNING_RATE) * (1 + math.cos(math.pi * done)) / 2
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak_lr"] * cosine * done / max(done, self.config.warmup)
+        targets = Targets(*(field.to(self.device) for field in targets))
+        with torch.autocast(
+            self.device.type, torch.bfloat16, self.config.mixed_precision and _bfloat16_is_fast(self.device)
+        ):
+            loss = detection_loss(self.network, pictures.to(self.device), targets, self.config)
+        self.optimizer.zero_grad()
+        loss.backward()
+        if not nn.utils.clip_grad_norm_(self.network.parameters(), self.config.gradient_clip).isfinite():
+            raise UserError("training diverged; lower the learning rates and train into a new --out")
+        self.optimizer.step()
+        self.average.update_parameters(self.network)
+        return loss.item()
+
+    def _validate(self) -> dict[str, Accuracy]:
+        averaged: Any = self.average.module.eval()
+        accuracy = {held_out.data.name: held_out.measure(averaged, self.classes) for held_out in self.validation}
+        if (ap := mean_ap(list(accuracy.values()))) >= self.best_ap:
+            self.best_ap = ap
+            self.best_weights = {name: value.clone() for name, value in averaged.state_dict().items()}
+        return accuracy
+
+    def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+        return {"network": self.network, "average": self.average, "optimizer": self.optimizer}
+
+    def _save(self) -> None:
+        state = {name: part.state_dict() for name, part in self._parts().items()} | {
+            "format_version": CHECKPOINT_VERSION,
+            "history": msgspec.to_builtins(self.history),
+            "best_ap": self.best_ap,
+            "best_weights": self.best_weights,
+        }
+        with replacing(self.checkpoint) as partial:
+            torch.save(state, partial)
+
+    def _resume(self) -> None:
+        try:
+            state = torch.load(self.checkpoint, self.device, weights_only=True)
+        except (RuntimeError, EOFError, UnpicklingError) as error:
+            raise UserError(f"{self.checkpoint} is damaged; restore it or train into a new --out") from error
+        if state["format_version"] > CHECKPOINT_VERSION:
+            raise UserError(f"{self.checkpoint} was written by a newer Nodulescope; upgrade to resume it")
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.history = msgspec.convert(state["history"], list[Epoch])
+        self.best_ap, self.best_weights = state["best_ap"], state["best_weights"]
+
+
+def _bfloat16_is_fast(device: torch.device) -> bool:
+    """Without hardware support it is emulated, many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,77 @@
+"""The training objective: focal + L1 + GIoU on every decoder layer, plus the nodule's class."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.ops import sigmoid_focal_loss
+
+from models.prior_detr.head import Prediction
+from models.prior_detr.network import PriorDetr
+from trainer.augment import IGNORED
+from trainer.config import LossConfig, TrainConfig
+from trainer.dataset import Targets
+from trainer.denoising import make_denoising_queries
+from trainer.matcher import FOCAL_ALPHA, FOCAL_GAMMA, UNMATCHED, match
+from trainer.overlap import iou_and_giou
+
+IGNORED_IOU = 0.3
+IOU_AWARE_GAMMA = 1.5
+LABEL_SMOOTHING = 0.1
+
+
+def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, config: TrainConfig) -> Tensor:
+    """Run the network on a batch and sum the loss of all its predictions."""
+    classes = network.label_embedding.num_embeddings - 1
+    denoising, recovers, real = make_denoising_queries(targets, config.denoising, classes, config.model.queries)
+    layers, proposals = network.predict(pictures, denoising)
+
+    def matched_loss(prediction: Prediction, per_box: int) -> Tensor:
+        assigned = match(prediction, targets, per_box)
+        counted = (assigned != UNMATCHED) | ~_on_ignored_region(prediction, targets)
+        return prediction_loss(prediction, targets, assigned, counted, config.loss)
+
+    noisy, ordinary = slice(real.shape[1]), slice(real.shape[1], None)
+    losses = [matched_loss(layer.queries(ordinary), config.loss.queries_per_box) for layer in layers]
+    losses += [prediction_loss(layer.queries(noisy), targets, recovers, real, config.loss) for layer in layers]
+    if proposals is not None:
+        losses.append(matched_loss(proposals, config.loss.proposals_per_box))
+    return torch.stack(losses).sum()
+
+
+def prediction_loss(
+    prediction: Prediction, targets: Targets, assigned: Tensor, counted: Tensor, config: LossConfig
+) -> Tensor:
+    """The loss per matched query. `assigned` and `counted` are [N, Q]."""
+    positive = assigned != UNMATCHED
+    target_index = positive.nonzero()[:, 0], assigned[positive]
+    boxes, true_boxes = prediction.box_logits[positive].sigmoid(), targets.boxes_cxcywh[target_index]
+    iou, giou = iou_and_giou(boxes, true_boxes)
+
+    logits = prediction.nodule_logits
+    if config.score == "focal":
+        score = sigmoid_focal_loss(logits, positive.float(), FOCAL_ALPHA, FOCAL_GAMMA)
+    else:  # DEIM's matchability-aware loss: the score learns how well the box fits
+        goal = torch.zeros_like(logits).masked_scatter(positive, iou.detach() ** IOU_AWARE_GAMMA)
+        weight = torch.where(positive, 1.0, logits.detach().sigmoid() ** IOU_AWARE_GAMMA)
+        score = F.binary_cross_entropy_with_logits(logits, goal, weight, reduction="none")
+
+    kind = F.cross_entropy(
+        prediction.class_logits[positive],
+        targets.labels[target_index],
+        ignore_index=prediction.class_logits.shape[-1],  # a nodule of unknown kind
+        reduction="sum",
+        label_smoothing=LABEL_SMOOTHING,
+    )
+    total = (
+        config.score_weight * score[counted].sum()
+        + config.class_weight * kind
+        + config.l1_weight * (boxes - true_boxes).abs().sum()
+        + config.giou_weight * (1 - giou).sum()
+    )
+    return total / max(1, len(boxes))
+
+
+@torch.no_grad()
+def _on_ignored_region(prediction: Prediction, targets: Targets) -> Tensor:
+    iou, _ = iou_and_giou(prediction.box_logits.sigmoid()[:, :, None], targets.boxes_cxcywh[:, None])
+    return ((iou > IGNORED_IOU) & (targets.labels == IGNORED)[:, None]).any(-1)

@@ -1,0 +1,57 @@
+"""The training, validation and test splits of the data folders."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.errors import UserError
+from models.prior_detr.shape_prior import COMPONENTS
+from trainer.coco import LabelledImage, LabelledSet, class_names, read_coco
+from trainer.metrics import nodule_count, scored_names
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[LabelledSet]
+    validation: list[LabelledSet]  # chooses the epoch, the thresholds and the precision
+    test: list[LabelledSet]  # only reported, once everything is chosen
+    classes: list[str]
+
+    @property
+    def training_images(self) -> list[LabelledImage]:
+        return [image for data in self.train for image in data.images]
+
+    def fingerprint(self) -> str:
+        """Changes with the labels that training uses, but not with where the folder lies."""
+        labels = [
+            (i.path.name, i.boxes.tolist(), i.names, i.ignored.tolist())
+            for s in self.train + self.validation
+            for i in s.images
+        ]
+        return hashlib.sha256(ascii(labels).encode()).hexdigest()
+
+
+def read_splits(folders: list[Path]) -> Splits:
+    """Each folder holds train.json, and may hold val.json and test*.json."""
+    train = [read_coco(folder / "train.json") for folder in folders]
+    validation, test = (
+        [read_coco(path) for folder in folders for path in sorted(folder.glob(pattern))]
+        for pattern in ("val.json", "test*.json")
+    )
+    splits = Splits(train, validation, test, class_names(train))
+    if len({data.name for data in train}) < len(train):
+        raise UserError("two --data folders have the same name, which the model card goes by; rename one")
+    if not sum(map(nodule_count, validation)):
+        raise UserError("no --data folder has a val.json with nodules, on which to choose thresholds; add one")
+    if sum(map(nodule_count, train)) < COMPONENTS:
+        raise UserError(f"the shape prior needs {COMPONENTS} or more training nodules; label more")
+    for held_out in validation + test:
+        scored_names(held_out, splits.classes)  # refuses an unknown class now, not after training
+        trained_on = next(data for data in train if data.path.parent == held_out.path.parent)
+        if shared := _identities(trained_on) & _identities(held_out):
+            raise UserError(f"{min(shared)} is in both {trained_on.path} and {held_out.path}; keep it in one")
+    return splits
+
+
+def _identities(data: LabelledSet) -> set[str]:
+    return {str(i.path) for i in data.images} | {f"group {i.group}" for i in data.images if i.group is not None}
