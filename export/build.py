@@ -9,7 +9,7 @@ from models.command_line import run_command
 from models.errors import UserError
 
 
-def main(model: str, backend: str, out: Path | None = None, precision: Precision | None = None) -> None:
+def main(*, model: str, backend: str, out: Path | None = None, precision: Precision | None = None) -> None:
     """Build a model for a backend ahead of its first use, and check its detections.
 
     Args:

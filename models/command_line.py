@@ -3,8 +3,9 @@
 import signal
 import sys
 from collections.abc import Callable
+from typing import NoReturn
 
-import tyro
+from cyclopts import App, CycloptsError, Parameter
 from rich import progress
 from rich.console import Console
 
@@ -14,14 +15,29 @@ INTERRUPTED_STATUS = 130
 
 
 def run_command(command: Callable[..., None]) -> None:
+    """The first line of `command`'s module says how it is typed."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    app = App(
+        name=sys.modules[command.__module__].__doc__,
+        default_command=command,
+        default_parameter=Parameter(consume_multiple=True, negative_iterable=()),
+        version_flags=(),
+        help_format="plaintext",
+    )
     try:
-        tyro.cli(command)
+        action, flags, _ = app.parse_args(print_error=False, exit_on_error=False)
+        action(*flags.args, **flags.kwargs)
+    except CycloptsError as error:
+        _fail(f"{error} See --help.")
     except (UserError, OSError) as error:
-        print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED_STATUS)
+
+
+def _fail(message: str) -> NoReturn:
+    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(2)
 
 
 def progress_bar() -> progress.Progress:

@@ -43,7 +43,7 @@ class BackendResult(msgspec.Struct):
 
 
 def main(
-    source: str, model: str | None = None, json: Path | None = None, max_frames: int = 1000, fps: float | None = None
+    *, source: str, model: str | None = None, json: Path | None = None, max_frames: int = 1000, fps: float | None = None
 ) -> None:
     """Time every available backend against PyTorch eager, on the same frames.
 

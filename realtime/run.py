@@ -10,8 +10,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-import tyro
-
 from models.card import ModelCard, Precision
 from models.command_line import INTERRUPTED_STATUS, progress_bar, run_command
 from models.errors import UserError
@@ -25,6 +23,7 @@ from realtime.summary import RunSummary
 
 
 def main(
+    *,
     source: str,
     model: str | None = None,
     backend: str = "auto",
@@ -33,7 +32,7 @@ def main(
     max_frames: int | None = None,
     fps: float | None = None,
     display: bool = True,
-    record: tyro.conf.DisallowNone[bool | None] = None,
+    record: bool | None = None,
     organ: Literal["breast", "thyroid"] | None = None,
     estimate_malignancy: bool = False,
 ) -> None:

@@ -17,7 +17,12 @@ from trainer.prediction import predict
 
 
 def main(
-    model: str, data: Path, backend: str = "auto", precision: Precision | None = None, predictions: Path | None = None
+    *,
+    model: str,
+    data: Path,
+    backend: str = "auto",
+    precision: Precision | None = None,
+    predictions: Path | None = None,
 ) -> None:
     """Measure a model on labelled pictures, through the detector that realtime.run uses.
 

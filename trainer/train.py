@@ -19,7 +19,7 @@ class _Run(msgspec.Struct):
     data_fingerprint: str
 
 
-def main(config: str, data: list[Path], out: Path) -> None:
+def main(*, config: str, data: list[Path], out: Path) -> None:
     """Train a detector and write it as a bundle. Run the same command again to resume.
 
     Args:
