@@ -92,11 +92,12 @@ def read_coco(path: Path) -> LabelledSet:
         for repeated, count in Counter(entry.id for entry in entries).most_common(1):
             if count > 1:
                 raise UserError(f"{path}: {kind} id {repeated!r} is used {count} times; make the ids unique")
+    sizes = {image.id: (image.width, image.height) for image in file.images}
     for index, annotation in enumerate(file.annotations):
-        if annotation.image_id not in by_image or annotation.category_id not in names:
-            raise UserError(f"{path}: annotations[{index}] names an unlisted image or category; mend or remove it")
-        if min(annotation.bbox[2:]) <= 0:
-            raise UserError(f"{path}: annotations[{index}] has an empty box; bbox is [x, y, width, height]")
+        listed = annotation.image_id in sizes and annotation.category_id in names
+        fault = _box_fault(annotation.bbox, sizes[annotation.image_id]) if listed else "an unlisted image or category"
+        if fault:
+            raise UserError(f"{path}: annotations[{index}] has {fault}; mend or remove it")
         by_image[annotation.image_id].append(annotation)
 
     def labelled(image: _Image) -> LabelledImage:
@@ -114,6 +115,17 @@ def read_coco(path: Path) -> LabelledSet:
         )
 
     return LabelledSet(path, [labelled(i) for i in file.images], {name: id_ for id_, name in names.items()})
+
+
+def _box_fault(bbox: tuple[float, float, float, float], size: tuple[float, float]) -> str | None:
+    x, y, width, height = bbox
+    if min(width, height) <= 0:
+        return "an empty box (bbox is x, y, width, height)"
+    if max(bbox) <= 1:
+        return "a box in fractions of the picture, where COCO has pixels"
+    if x >= size[0] or y >= size[1] or min(x + width, y + height) <= 0:
+        return "a box outside its picture"
+    return None
 
 
 def class_names(sets: list[LabelledSet]) -> list[str]:
