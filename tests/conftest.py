@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+
+from models.bundle import open_bundle
+from realtime import load_detector
+from tests.support import ROOT
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONPATH", str(ROOT))
+        patch.delenv("DISPLAY", raising=False)
+        patch.delenv("WAYLAND_DISPLAY", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return load_detector()
+
+
+@pytest.fixture
+def bundle_copy(tmp_path):
+    return shutil.copytree(open_bundle("ultrasound").folder, tmp_path / "bundle")
