@@ -70,12 +70,11 @@ def to_grey(image: Pixels) -> Pixels:
 def preprocess(scan: Pixels, size: int) -> Pixels:
     """Stretch a grey or BGR scan area to grey [size, size].
 
-    Speckle aliases under plain bilinear shrinking, and OpenCV's area filter is slow unless the
-    ratio is whole. So go bilinearly to the nearest whole multiple, then average.
+    Speckle aliases under plain bilinear shrinking, and OpenCV's area filter is slow. A box filter
+    first lets every pixel count; its sides are odd, so that nothing shifts.
     """
-    multiple = [size * max(1, round(side / size)) for side in scan.shape[1::-1]]
-    larger = cv2.resize(to_grey(scan), multiple, interpolation=cv2.INTER_LINEAR)
-    return np.asarray(cv2.resize(larger, (size, size), interpolation=cv2.INTER_AREA))
+    smoothed = cv2.blur(to_grey(scan), [side // size | 1 for side in scan.shape[1::-1]])
+    return np.asarray(cv2.resize(smoothed, (size, size), interpolation=cv2.INTER_LINEAR))
 
 
 def postprocess(output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
