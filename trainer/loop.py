@@ -12,9 +12,11 @@ from rich.progress import Progress
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from export.quantise import on_quantisation_grid
 from models.card import Accuracy
 from models.documents import replacing
 from models.errors import UserError
+from models.prior_detr.backbone import Backbone
 from models.prior_detr.network import PriorDetr
 from models.prior_detr.shape_prior import ShapePrior
 from trainer.config import TrainConfig
@@ -55,10 +57,7 @@ class Trainer:
             if isinstance(module, ShapePrior):
                 module.fit(sizes)
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        backbone = self.network.backbone
-        self.frozen = nn.ModuleList(
-            [backbone.stem, *backbone.stages[: config.frozen_stages]] if config.frozen_stages else []
-        ).requires_grad_(False)
+        self.frozen = _freeze(self.network.backbone, config.frozen_stages)
         self.optimizer = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.average = AveragedModel(
             self.network, multi_avg_fn=get_ema_multi_avg_fn(config.ema_decay), use_buffers=True
@@ -151,6 +150,15 @@ class Trainer:
             part.load_state_dict(state[name])
         self.history = msgspec.convert(state["history"], list[Epoch])
         self.best_ap, self.best_weights = state["best_ap"], state["best_weights"]
+
+
+def _freeze(backbone: Backbone, stages: int) -> nn.ModuleList:
+    """The first layers suffer most from INT8. Rounded now, they cost nothing later: the rest learns around them."""
+    frozen = nn.ModuleList([backbone.stem, *backbone.stages[:stages]] if stages else []).requires_grad_(False)
+    for module in frozen.modules():
+        if isinstance(module, nn.Conv2d):
+            module.weight.copy_(on_quantisation_grid(module.weight))
+    return frozen
 
 
 def _bfloat16_is_fast(device: torch.device) -> bool:
