@@ -90,7 +90,8 @@ def _time_model(detector: Detector, pictures: list[Pixels], lanes: int) -> Timin
     latency = LatencyHistogram()
     with ThreadPoolExecutor(lanes) as pool:
         start_s = time.perf_counter()
-        for latency_s in pool.map(timed, pictures):
+        # One lane stays on this thread: on another, PyTorch takes half as long again.
+        for latency_s in map(timed, pictures) if lanes == 1 else pool.map(timed, pictures):
             latency.add(latency_s)
         elapsed_s = time.perf_counter() - start_s
     return Timing(len(pictures), round(len(pictures) / elapsed_s, 1), latency.percentiles_ms())

@@ -6,6 +6,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
+from export.backends.protocol import CORES, CPU_LANES
 from models.errors import UserError
 from realtime.records import Frame
 from realtime.sources.protocol import check_frame_size
@@ -21,6 +22,7 @@ def video_stream(container: InputContainer, name: object) -> VideoStream:
     if streams[0].codec_context is None:
         raise UserError(f"{name} uses a codec that FFmpeg cannot decode; convert it to H.264")
     check_frame_size(name, streams[0].codec_context.width, streams[0].codec_context.height)
+    streams[0].codec_context.thread_count = max(1, CORES - CPU_LANES)  # more would only fight the network for cores
     return streams[0]
 
 
