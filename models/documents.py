@@ -16,7 +16,7 @@ def read_document(path: Path, kind: type[T], remedy: str) -> T:
     """Read a JSON file, or TOML if it is named so, as `kind`."""
     decode = msgspec.toml.decode if path.suffix.lower() == ".toml" else msgspec.json.decode
     try:
-        return decode(path.read_text("utf-8-sig"), type=kind)
+        return decode(path.read_text("utf-8-sig"), type=kind, strict=False)  # converters write 3.0 and "3" for 3
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; {remedy}") from error
     except UnicodeDecodeError as error:

@@ -119,6 +119,8 @@ def read_coco(path: Path) -> LabelledSet:
 
 def _box_fault(bbox: tuple[float, float, float, float], size: tuple[float, float]) -> str | None:
     x, y, width, height = bbox
+    if not np.isfinite(bbox).all():
+        return "a box with a missing number"
     if min(width, height) <= 0:
         return "an empty box (bbox is x, y, width, height)"
     if max(bbox) <= 1:

@@ -70,11 +70,28 @@ def test_thresholds_separate_hits_from_false_boxes(coco_path):
     assert (low.precision, low.recall, low.normal_images_boxed) == (pytest.approx(5 / 11, abs=1e-4), 1, 1)
 
 
+def test_numbers_as_converters_write_them_are_read_and_ids_that_are_text_stay_text(coco_path):
+    clean = read_coco(coco_path).images
+
+    def as_converted(document):
+        document["images"][0]["id"] = "70"  # not image 70
+        for image in document["images"]:
+            image["width"] = str(image["width"])
+        for a in document["annotations"]:
+            a.update(image_id=float(a["image_id"]), bbox=list(map(str, a["bbox"])), iscrowd="0")
+
+    converted = read_coco(edited(coco_path, as_converted)).images
+    assert [i.id for i in converted] == ["70", 70, 90, 110, 215, 240]
+    for a, b in zip(converted, clean, strict=True):
+        assert (a.size, a.boxes.tolist(), a.ignored.tolist()) == (b.size, b.boxes.tolist(), b.ignored.tolist())
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         (lambda d: d["annotations"][0].update(image_id=999), "unlisted image"),
         (lambda d: d["annotations"][0].update(bbox=[5, 5, 0, 9]), "empty box"),
+        (lambda d: d["annotations"][0].update(bbox=["nan", 5, 9, 9]), "missing number"),
         (lambda d: d["annotations"][0].update(bbox=[0.1, 0.2, 0.3, 0.3]), "fractions"),
         (lambda d: d["annotations"][0].update(bbox=[2000, 5, 30, 30]), "outside"),
         (lambda d: d["images"][0].update(id=70), "used 2 times"),
