@@ -26,6 +26,24 @@ def test_shipped_graphs_have_named_nodes_with_bodies_that_tensorrt_can_parse(pre
     assert {entry.domain: entry.version for entry in model.opset_import}[""] == 18
 
 
+def test_int8_keeps_the_frozen_layers_that_were_rounded_for_it():
+    bundle = open_bundle("ultrasound")
+    stored = {
+        tensor.name: onnx.numpy_helper.to_array(tensor)
+        for precision in ("float32", "int8")
+        for tensor in onnx.load(bundle.graph(precision)).graph.initializer
+    }
+
+    def rounding_error_in_steps(layer):
+        weight = f"backbone.{layer}.weight"
+        steps = stored[f"{weight}.float16"] / stored[f"{weight}_scale"][:, None, None, None]
+        return np.abs(steps - stored[f"{weight}_quantized"]).mean()
+
+    assert rounding_error_in_steps("stem.0") < 0.02
+    assert rounding_error_in_steps("stages.0.1.conv2") < 0.02
+    assert rounding_error_in_steps("stages.1.0.conv1") > 0.2  # it trains, so it leaves the grid
+
+
 def test_a_paper_shaped_network_exports_to_the_same_function():
     torch.manual_seed(0)
     config = tiny(query_source="anchors", levels=4, first_encoded_level=0, sdfpr_stages=(2, 3, 4), sdfpr_width=None)
