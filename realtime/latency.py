@@ -20,8 +20,6 @@ class LatencyHistogram:
     def percentiles_ms(self) -> dict[str, float]:
         if not self._bins:
             return {}
-        bins, counts = np.array(list(self._bins.items())).T
-        return {
-            f"p{p}": round(BIN_RATIO ** float(np.percentile(bins, p, weights=counts, method="inverted_cdf")), 2)
-            for p in (50, 90, 99)
-        }
+        bins, counts = np.array(sorted(self._bins.items())).T
+        reached_percent = 100 * counts.cumsum() / counts.sum()
+        return {f"p{p}": round(BIN_RATIO ** int(bins[reached_percent.searchsorted(p)]), 2) for p in (50, 90, 99)}
