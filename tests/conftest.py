@@ -1,10 +1,15 @@
+import os
 import shutil
 
 import pytest
+import torch
 
 from models.bundle import open_bundle
 from realtime import load_detector
 from tests.support import ROOT
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read as the kernels are imported
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,7 +6,6 @@ import sys
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import cv2
 import msgspec
 import numpy as np
@@ -63,11 +62,15 @@ def frame_lines(folder):
 
 
 def read_video(path):
+    import av  # the GPU tests run without it
+
     with av.open(path) as container:
         return [(frame.time, frame.to_ndarray(format="gray")) for frame in container.decode(video=0)]
 
 
 def write_video(path, pictures, times_s=None, codec="libx264", **container_options):
+    import av
+
     with av.open(path, "w", container_options=container_options) as container:
         height, width = pictures[0].shape
         time_base = Fraction(1, 3000 if times_s else 30)

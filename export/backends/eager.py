@@ -1,10 +1,11 @@
-"""Plain float32 PyTorch on all CPU cores: the reference and the baseline."""
+"""Plain float32 PyTorch, on the GPU if there is one: the reference and the baseline."""
 
 import shutil
 from pathlib import Path
 
 import torch
 
+from export.backends.protocol import Backend
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
@@ -19,11 +20,12 @@ def run_network(network: PriorDetr, picture: Pixels) -> NetworkOutput:
     return NetworkOutput(*(output[0].cpu().numpy() for output in network(pictures)))
 
 
-class Runner:
+class Runner(Backend):
     name, lanes = "eager", 1
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
-        self.precision, self._weights, self._network = precision, bundle.weights, load_network(bundle)
+        self.precision, self._weights = precision, bundle.weights
+        self._network = load_network(bundle).to("cuda" if torch.cuda.is_available() else "cpu")
 
     def __call__(self, picture: Pixels) -> NetworkOutput:
         return run_network(self._network, picture)

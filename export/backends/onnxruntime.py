@@ -5,14 +5,14 @@ from pathlib import Path
 
 import onnxruntime
 
-from export.backends.protocol import CORES, CPU_LANES
+from export.backends.protocol import CORES, CPU_LANES, Backend
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
 from models.processing import NetworkOutput
 
 
-class Runner:
+class Runner(Backend):
     name, lanes = "onnxruntime", CPU_LANES
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import openvino
 import platformdirs
 
-from export.backends.protocol import CPU_LANES
+from export.backends.protocol import CPU_LANES, Backend
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
@@ -23,7 +23,7 @@ SETTINGS = {
 DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-class Runner:
+class Runner(Backend):
     name, lanes = "openvino", CPU_LANES
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:

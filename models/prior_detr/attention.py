@@ -10,11 +10,21 @@ from models.prior_detr.config import PriorDetrConfig
 from models.prior_detr.layers import constant_linear
 
 
-def sine_embedding(coordinates: Tensor, width: int, temperature: float) -> Tensor:
-    """[..., D] coordinates in 0…1 → [..., D · width]."""
-    steps = torch.arange(width // 2, device=coordinates.device) / (width // 2)
-    angles = coordinates[..., None] * (2 * math.pi / temperature**steps)
-    return torch.cat([angles.sin(), angles.cos()], -1).flatten(-2)
+class SineEmbedding(nn.Module):
+    """[..., D] coordinates in 0…1 → [..., D · width / 2]: the sines of each, then its cosines."""
+
+    frequencies: Tensor
+    phases: Tensor
+
+    def __init__(self, config: PriorDetrConfig) -> None:
+        super().__init__()
+        count = config.width // 4
+        frequencies = 2 * math.pi / config.temperature ** (torch.arange(count) / count)
+        self.register_buffer("frequencies", frequencies.repeat(2), persistent=False)
+        self.register_buffer("phases", torch.tensor([0, math.pi / 2]).repeat_interleave(count), persistent=False)
+
+    def forward(self, coordinates: Tensor) -> Tensor:
+        return torch.addcmul(self.phases, coordinates[..., None], self.frequencies).sin().flatten(-2)
 
 
 class DeformableAttention(nn.Module):

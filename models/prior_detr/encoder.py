@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from models.prior_detr.attention import DeformableAttention, sine_embedding
+from models.prior_detr.attention import DeformableAttention, SineEmbedding
 from models.prior_detr.config import PriorDetrConfig
-from models.prior_detr.layers import mlp
+from models.prior_detr.layers import AddThenNorm, mlp
 
 
 class EncoderLayer(nn.Module):
@@ -15,17 +15,18 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.attention = DeformableAttention(config, level_sizes)
         self.ffn = mlp(config.width, config.ffn_width, config.width)
-        self.attention_norm, self.ffn_norm = nn.LayerNorm(config.width), nn.LayerNorm(config.width)
+        self.attention_norm, self.ffn_norm = AddThenNorm(config.width), AddThenNorm(config.width)
 
     def forward(self, x: Tensor, position: Tensor, boxes_cxcywh: Tensor, memory: Tensor) -> Tensor:
-        x = self.attention_norm(x + self.attention(x + position, boxes_cxcywh, memory))
-        return self.ffn_norm(x + self.ffn(x))
+        x = self.attention_norm(x, self.attention(x + position, boxes_cxcywh, memory))
+        return self.ffn_norm(x, self.ffn(x))
 
 
 class Encoder(nn.Module):
     """Updates the tokens of the coarse levels, which attend to every level."""
 
     cells: Tensor  # [1, tokens, 4]: each updated token's own cell of the picture, as cxcywh
+    windows: Tensor  # the same, widened so that an offset of 1 is one cell
     position: Tensor
     token_levels: Tensor
 
@@ -33,23 +34,22 @@ class Encoder(nn.Module):
         super().__init__()
         encoded = level_sizes[config.first_encoded_level :]
         cells = torch.cat([_cells(size) for size in encoded])[None]
-        position = sine_embedding(cells[..., :2], config.width // 2, config.temperature)
+        position = SineEmbedding(config)(cells[..., :2])
         levels = torch.arange(len(encoded)).repeat_interleave(torch.tensor(encoded) ** 2)
+        span = 2 * config.points
         self.register_buffer("cells", cells, persistent=False)
+        self.register_buffer("windows", cells * torch.tensor([1, 1, span, span]), persistent=False)
         self.register_buffer("position", position, persistent=False)
         self.register_buffer("token_levels", levels, persistent=False)
-        self.points = config.points
         self.level_embedding = nn.Embedding(len(encoded), config.width)
         self.layers = nn.ModuleList(EncoderLayer(config, level_sizes) for _ in range(config.encoder_layers))
 
     def forward(self, fine: list[Tensor], tokens: Tensor) -> list[Tensor]:
         """Every layer's output E_1 … E_L, given the unchanged `fine` levels, all [N, tokens, C]."""
-        position = self.position + self.level_embedding(self.token_levels)
-        centres, sizes = self.cells.chunk(2, -1)
-        windows = torch.cat([centres, sizes * (2 * self.points)], -1)  # an offset of 1 is one cell
+        position = (self.position + self.level_embedding(self.token_levels)).type_as(tokens)
         outputs = []
         for layer in self.layers:
-            tokens = layer(tokens, position, windows, torch.cat([*fine, tokens], 1))
+            tokens = layer(tokens, position, self.windows, torch.cat([*fine, tokens], 1))
             outputs.append(tokens)
         return outputs
 

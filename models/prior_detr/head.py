@@ -31,6 +31,7 @@ class Head(nn.Module):
         self.box = nn.Sequential(mlp(width, width, width), nn.ReLU(), constant_linear(width, 4))
 
     def forward(self, queries: Tensor, box_logits: Tensor) -> Prediction:
-        with torch.autocast(queries.device.type, enabled=False):  # 16 bits would round the boxes
-            scores, refinement = self.scores(queries.float()), self.box(queries.float())
+        with torch.autocast(queries.device.type, enabled=False):  # bfloat16 would round the boxes
+            queries = queries.type_as(self.scores.weight)
+            scores, refinement = self.scores(queries), self.box(queries)
         return Prediction(scores[..., 0], scores[..., 1:], box_logits + refinement)

@@ -22,6 +22,16 @@ class BatchNorm(nn.BatchNorm2d):
         return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
+class AddThenNorm(nn.LayerNorm):
+    def forward(self, skip: Tensor, update: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(skip + update)
+
+
+class NormThenAdd(nn.LayerNorm):
+    def forward(self, skip: Tensor, update: Tensor) -> Tensor:  # type: ignore[override]
+        return skip + super().forward(update)
+
+
 def constant_linear(inputs: int, outputs: int, bias: float = 0.0) -> nn.Linear:
     """A linear map that starts out returning `bias`, whatever its input."""
     layer = nn.Linear(inputs, outputs)

@@ -20,7 +20,7 @@ class LearnedAnchors(nn.Module):
 
     def forward(self, tokens: Tensor, cells: Tensor) -> tuple[Queries, None]:
         n = tokens.shape[0]
-        return Queries(self.content.expand(n, -1, -1), self.box_logits.expand(n, -1, -1)), None
+        return Queries(self.content.expand(n, -1, -1), self.box_logits.float().expand(n, -1, -1)), None
 
 
 class EncoderProposals(nn.Module):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from models.prior_detr.config import PriorDetrConfig
-from models.prior_detr.layers import DepthwiseConv
+from models.prior_detr.layers import DepthwiseConv, NormThenAdd
 from models.prior_detr.prior_dcn import DCNv4, PriorDCN
 
 
@@ -18,13 +18,13 @@ class SDFPR(nn.Module):
         self.mix_ffn = nn.Sequential(
             nn.Linear(channels, hidden), DepthwiseConv(hidden, 3), nn.GELU(), nn.Linear(hidden, channels)
         )
-        self.dcn_norm, self.ffn_norm = nn.LayerNorm(channels), nn.LayerNorm(channels)
+        self.dcn_norm, self.ffn_norm = NormThenAdd(channels), NormThenAdd(channels)
         # Zero gains, so that a pretrained backbone starts unchanged.
         nn.init.zeros_(self.dcn_norm.weight)
         nn.init.zeros_(self.ffn_norm.weight)
 
     def forward(self, x: Tensor) -> Tensor:  # [N, C, H, W]
         x = x.permute(0, 2, 3, 1)
-        x = x + self.dcn_norm(self.dcn(x))
-        x = x + self.ffn_norm(self.mix_ffn(x))
+        x = self.dcn_norm(x, self.dcn(x))
+        x = self.ffn_norm(x, self.mix_ffn(x))
         return x.permute(0, 3, 1, 2)

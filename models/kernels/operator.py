@@ -1,0 +1,26 @@
+"""An operator whose memory may belong to PyTorch or to TensorRT."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+Shape = tuple[int, ...]
+
+
+class Plan(NamedTuple):
+    outputs: list[Shape]  # each of the first input's type
+    scratch: Shape | None = None  # float32
+
+
+class Operator(NamedTuple):
+    plan: Callable[..., Plan]  # from the inputs' shapes
+    launch: Callable[..., None]  # takes the inputs, the outputs and any scratch, on the current stream
+
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        plan = self.plan(*(x.shape for x in inputs))
+        outputs = [inputs[0].new_empty(shape) for shape in plan.outputs]
+        scratch = [inputs[0].new_empty(plan.scratch, dtype=torch.float32)] if plan.scratch else []
+        self.launch(*inputs, *outputs, *scratch)
+        return outputs

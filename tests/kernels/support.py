@@ -1,0 +1,40 @@
+import contextlib
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+both_precisions = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=["float32", "float16"])
+
+
+def random(*shape, dtype=torch.float32, scale=1.0):
+    return (torch.randn(shape) * scale).to(DEVICE, dtype)
+
+
+def assert_matches(actual, expected, dtype, slack=1):
+    """Within `dtype`'s rounding of a float32 reference, relative to the reference's largest value."""
+    assert actual.dtype == dtype
+    tolerance = slack * {torch.float32: 1e-5, torch.float16: 1e-3}[dtype] * expected.abs().max().item()
+    torch.testing.assert_close(actual.float(), expected, atol=tolerance, rtol=0)
+
+
+def randomised(module, scale=0.3):
+    """With no branch hidden behind a zero, and batch norms that are not the identity."""
+    for tensor in module.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.copy_((tensor + scale * torch.empty_like(tensor).uniform_(-1, 1)).half())
+    return module.eval().to(DEVICE)
+
+
+@contextlib.contextmanager
+def cudnn_operators_on_the_cpu():
+    """What PyTorch's two fused cuDNN convolutions compute, so that the layers around them can be tested."""
+
+    def add_relu(x, weight, shortcut, alpha, bias, *geometry):
+        return (F.conv2d(x, weight, bias, *geometry) + alpha * shortcut).relu()
+
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("cudnn_convolution_add_relu", add_relu, "CPU")
+        library.impl("cudnn_convolution_relu", lambda x, weight, *rest: add_relu(x, weight, 0, 0, *rest), "CPU")
+        yield
