@@ -18,14 +18,14 @@ from onnx import helper, numpy_helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
+from export.nodes import DOMAIN, FFT_AMPLITUDE_PHASE, FFT_INVERSE, PRIOR_DCN, VERSION
 from models.prior_detr.fft_branch import AmplitudePhase, InverseFFT
 from models.prior_detr.network import PriorDetr
 from models.prior_detr.prior_dcn import PriorSampling
 from models.processing import NetworkOutput
 
 OPSET = 18  # TensorRT computes GridSample wrongly at 20
-DOMAIN = "nodulescope"
-NAMED_NODES = {PriorSampling: "PriorDCN", AmplitudePhase: "FFTAmplitudePhase", InverseFFT: "FFTInverse"}
+NAMED_NODES = {PriorSampling: PRIOR_DCN, AmplitudePhase: FFT_AMPLITUDE_PHASE, InverseFFT: FFT_INVERSE}
 
 
 class _NamedNode(nn.Module):
@@ -46,7 +46,7 @@ class _NamedNode(nn.Module):
             inputs,
             dtypes=[torch.float32] * len(self.output_shapes),
             shapes=self.output_shapes,
-            version=1,
+            version=VERSION,
         )
         return outputs if len(outputs) > 1 else outputs[0]
 

@@ -27,7 +27,8 @@ def write_bundle(
 
     graph = to_onnx(network)
     onnx.save(with_half_size_weights(graph), bundle.graph("float32"))
-    onnx.save(with_half_size_weights(quantise(graph, calibration)), bundle.graph("int8"))
+    if calibration:
+        onnx.save(with_half_size_weights(quantise(graph, calibration)), bundle.graph("int8"))
 
     expected = zip(*(run_network(network, picture) for picture in parity), strict=True)
     arrays = dict(zip(("pictures", *NetworkOutput._fields), map(np.stack, (parity, *expected)), strict=True))

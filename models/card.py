@@ -8,7 +8,8 @@ from models.prior_detr.config import PriorDetrConfig
 
 FORMAT_VERSION = 1
 ANY_NODULE = "nodule"  # as a class or category name, it matches every class
-Precision = Literal["float32", "int8"]
+Precision = Literal["float32", "float16", "int8"]
+GraphPrecision = Literal["float32", "int8"]  # a bundle has a graph in each
 Score = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 
@@ -52,8 +53,8 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     preprocessing: Preprocessing = Preprocessing()
     classes: Annotated[list[str], msgspec.Meta(min_length=1)]
     thresholds: Thresholds
-    precision: Precision = "float32"  # what backends with fast integer kernels run by default
+    precision: GraphPrecision = "float32"  # what the CPU backends run by default
     training_data: list[TrainingData] = []
     limits: list[str] = []
-    accuracy: dict[Precision, dict[str, Accuracy]] = {}  # by precision, then by data set
+    accuracy: dict[GraphPrecision, dict[str, Accuracy]] = {}  # by precision, then by data set
     sha256: dict[str, str] = {}  # of each other file in the bundle

@@ -31,6 +31,8 @@ def run_command(command: Callable[..., None]) -> None:
         _fail(f"{error} See --help.")
     except (UserError, OSError) as error:
         _fail(str(error))
+    except ModuleNotFoundError as error:
+        _fail(f"this needs the package {error.name}, which is missing; reinstall Nodulescope")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED_STATUS)
 

@@ -41,10 +41,16 @@ class Channel(Iterator[T], Generic[T]):
                 self._closed, self._error = True, error
                 self._changed.notify_all()
 
-    def __next__(self) -> T:
+    def take(self, count: int) -> list[T]:
+        """`count` items, which must fit in the channel. Once it is closed: fewer, and then none."""
         with self._changed:
-            self._changed.wait_for(lambda: self._items or self._closed)
-            if not self._items:
-                raise self._error or StopIteration
+            self._changed.wait_for(lambda: len(self._items) >= count or self._closed)
+            if self._error and not self._items:
+                raise self._error
             self._changed.notify_all()
-            return self._items.popleft()
+            return [self._items.popleft() for _ in range(min(count, len(self._items)))]
+
+    def __next__(self) -> T:
+        if items := self.take(1):
+            return items[0]
+        raise StopIteration

@@ -44,16 +44,15 @@ class Detector:
         if not (0 <= area.x0 < area.x1 <= image.shape[1] and 0 <= area.y0 < area.y1 <= image.shape[0]):
             raise UserError(f"{area} is not inside the picture; give x0, y0, x1, y1 in its pixels")
         threshold = self.bundle.card.thresholds.show if min_score is None else min_score
-        return postprocess(self.infer(self.prepare(image, area)), area, threshold)
+        return self.interpret(self.backend(self.prepare(image, area)), area, threshold)
 
     def prepare(self, image: Pixels, area: Region) -> Pixels:
         return preprocess(area.crop(image), self.bundle.card.architecture.input_size)
 
-    def infer(self, picture: Pixels) -> NetworkOutput:
-        output = self.backend(picture)
+    def interpret(self, output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
         if not output.is_finite():
             raise UserError(f"{self.backend.name} gave scores or boxes that are not finite; try another --backend")
-        return output
+        return postprocess(output, area, min_score)
 
 
 def load_detector(

@@ -15,7 +15,7 @@ import msgspec
 from models.boxes import Pixels
 from models.card import Precision
 from models.errors import UserError
-from models.processing import Detections, Region, postprocess
+from models.processing import Detections, Region
 from realtime.detector import Detector, load_detector
 from realtime.latency import LatencyHistogram
 from realtime.pipeline import Pipeline
@@ -52,18 +52,19 @@ def measure(workload: Workload, backend: str, precision: Precision) -> Measureme
     detector = load_detector(workload.model, backend, precision)
     source = open_source(workload.source, workload.fps)
     pictures = _pictures(source, detector, workload.max_frames)
-    _time_model(detector, pictures[:1] * WARM_UP_CALLS, detector.backend.lanes)
+    _time_model(detector, pictures[:1] * WARM_UP_CALLS, pipelined=True)
+    repeated = pictures * detector.backend.batch_size  # or a GPU would be done in a few milliseconds
     timings = {
         "model_only": {
-            "sequential": _time_model(detector, pictures, 1),
-            "pipelined": _time_model(detector, pictures, detector.backend.lanes),
+            "sequential": _time_model(detector, repeated, pipelined=False),
+            "pipelined": _time_model(detector, repeated, pipelined=True),
         },
         "end_to_end": {
             "sequential": _time_run(Pipeline(source, detector, workload.max_frames), pipelined=False),
             "pipelined": _time_run(Pipeline(source, detector, workload.max_frames), pipelined=True),
         },
     }
-    detections = [postprocess(detector.infer(picture), Region.whole(picture)) for picture in pictures]
+    detections = [detector.interpret(detector.backend(picture), Region.whole(picture)) for picture in pictures]
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Measurement(timings, round(peak_bytes / 1e6), detections)
 
@@ -81,17 +82,20 @@ def _pictures(source: Source, detector: Detector, max_frames: int) -> list[Pixel
     return pictures
 
 
-def _time_model(detector: Detector, pictures: list[Pixels], lanes: int) -> Timing:
-    def timed(picture: Pixels) -> float:
+def _time_model(detector: Detector, pictures: list[Pixels], pipelined: bool) -> Timing:
+    lanes, batch_size = (detector.backend.lanes, detector.backend.batch_size) if pipelined else (1, 1)
+    batches = [pictures[start : start + batch_size] for start in range(0, len(pictures), batch_size)]
+
+    def timed(batch: list[Pixels]) -> float:
         start_s = time.perf_counter()
-        detector.backend(picture)
+        detector.backend.batch(batch)
         return time.perf_counter() - start_s
 
     latency = LatencyHistogram()
     with ThreadPoolExecutor(lanes) as pool:
         start_s = time.perf_counter()
         # One lane stays on this thread: on another, PyTorch takes half as long again.
-        for latency_s in map(timed, pictures) if lanes == 1 else pool.map(timed, pictures):
+        for latency_s in map(timed, batches) if lanes == 1 else pool.map(timed, batches):
             latency.add(latency_s)
         elapsed_s = time.perf_counter() - start_s
     return Timing(len(pictures), round(len(pictures) / elapsed_s, 1), latency.percentiles_ms())

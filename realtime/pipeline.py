@@ -12,7 +12,7 @@ from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 from models.boxes import Pixels
-from models.processing import Detections, NetworkOutput, Region, postprocess
+from models.processing import Detections, NetworkOutput, Region
 from realtime.channel import Channel
 from realtime.detector import Detector
 from realtime.records import Frame, TrackedFrame
@@ -51,9 +51,11 @@ class Pipeline:
         self._frame_shape: tuple[int, ...] = ()
         self._indices = itertools.count()
         capacity = 1 if info.live else FILE_QUEUE_FRAMES
+        # A file's batches are always full, so that its results never depend on timing.
+        self._batch_size = batch_size = 1 if info.live else detector.backend.batch_size
         self._captured = Channel[Frame](capacity, keep_newest=info.live)
-        self._prepared = Channel[Prepared](capacity, keep_newest=info.live)
-        self._inferring = Channel[Future[Inferred]](max(capacity, detector.backend.lanes - 1))
+        self._prepared = Channel[Prepared](max(capacity, batch_size), keep_newest=info.live)
+        self._inferring = Channel[Future[list[Inferred]]](max(1, capacity // batch_size, detector.backend.lanes - 1))
         self._tracked = Channel[TrackedFrame](capacity)
         self._next_turn = threading.Lock()
 
@@ -71,7 +73,7 @@ class Pipeline:
         """The same stages, one after another: what pipelining is measured against."""
         with closing(self.source.frames()) as frames:
             for frame in itertools.islice(frames, self._max_frames):
-                yield self._track(self._infer(self._prepare(frame)))
+                yield from map(self._track, self._infer([self._prepare(frame)]))
 
     def pipelined(self) -> Generator[TrackedFrame, None, None]:
         """Frames in order. A stage's error is raised after the frames that came before it."""
@@ -104,34 +106,35 @@ class Pipeline:
         area = self._find_area(frame.image)
         return Prepared(frame, area, None if area is None else self.detector.prepare(frame.image, area))
 
-    def _infer(self, prepared: Prepared) -> Inferred:
-        frame, area, picture = prepared
-        return Inferred(frame, area, None if picture is None else self.detector.infer(picture))
+    def _infer(self, batch: list[Prepared]) -> list[Inferred]:
+        pictures = [prepared.picture for prepared in batch if prepared.picture is not None]
+        outputs = iter(self.detector.backend.batch(pictures) if pictures else ())
+        return [Inferred(frame, area, None if picture is None else next(outputs)) for frame, area, picture in batch]
 
     def _infer_in_turn(self) -> None:
-        """One lane. It takes a frame only when free, and books its place in the order at once."""
+        """One lane. It takes frames only when free, and books their place in the order at once."""
         while True:
-            result = Future[Inferred]()
+            result = Future[list[Inferred]]()
             with self._next_turn:
-                prepared = next(self._prepared, None)
-                if prepared is None or not self._inferring.put(result):
+                batch = self._prepared.take(self._batch_size)
+                if not batch or not self._inferring.put(result):
                     return
             try:
-                result.set_result(self._infer(prepared))
+                result.set_result(self._infer(batch))
             except BaseException as error:
                 result.set_exception(error)
 
     def _track_in_order(self) -> None:
-        _forward((self._track(result.result()) for result in self._inferring), self._tracked)
+        _forward((self._track(inferred) for batch in self._inferring for inferred in batch.result()), self._tracked)
 
     def _track(self, inferred: Inferred) -> TrackedFrame:
         frame, area, output = inferred
         if area is None or frame.image.shape[:2] != self._frame_shape:
             self._tracker.reset()
         self._frame_shape = frame.image.shape[:2]
-        found = (
-            Detections.none() if area is None or output is None else postprocess(output, area, self._tracker.min_score)
-        )
+        found = Detections.none()
+        if area is not None and output is not None:
+            found = self.detector.interpret(output, area, self._tracker.min_score)
         return TrackedFrame(next(self._indices), frame, area, self._tracker.update(found, frame.time_s))
 
 

@@ -41,8 +41,8 @@ def main(
     Args:
         source: /dev/video0 or 0, a stream's URL, a video, a picture, a folder of pictures, or phantom.
         model: A shipped model's name, or a bundle's folder. By default, the one for the source.
-        backend: auto, openvino, onnxruntime or eager.
-        precision: By default, the lowest that the model card allows.
+        backend: auto, tensorrt, tensorrt-no-plugins, cuda, openvino, onnxruntime or eager.
+        precision: By default, float16 on a GPU, and on the CPU the lowest that the model card allows.
         out: The folder for the results. By default, runs/<date-time>.
         max_frames: Stop after this many frames.
         fps: Take a folder of pictures as a sequence at this rate, not as unrelated stills.

@@ -2,14 +2,19 @@ import os
 import shutil
 
 import pytest
-import torch
 
 from models.bundle import open_bundle
 from realtime import load_detector
 from tests.support import ROOT
 
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"  # read as the kernels are imported
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="use the GPU; for tests/kernels and tests/gpu")
+
+
+def pytest_configure(config):
+    if not config.getoption("--gpu"):
+        os.environ.update(CUDA_VISIBLE_DEVICES="", TRITON_INTERPRET="1")  # read as the kernels are imported
 
 
 @pytest.fixture(scope="session", autouse=True)

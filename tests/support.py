@@ -9,8 +9,11 @@ from pathlib import Path
 import cv2
 import msgspec
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
+from models.bundle import open_bundle, seal_bundle
 from models.prior_detr.config import PriorDetrConfig
 from realtime.sources.phantom import SCAN_AREA, Phantom
 
@@ -53,8 +56,20 @@ def run(module, *arguments, **options):
 
 def assert_one_line_error(result, words):
     assert result.returncode == 2, result.stderr
-    assert len(result.stderr.splitlines()) == 1, result.stderr
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("no NVIDIA GPU")]  # the tests hide it
+    assert len(lines) == 1, result.stderr
     assert words in result.stderr
+
+
+def corrupted(folder, *precisions):
+    """A bundle whose graphs load and match their checksums, but put boxes in the wrong place."""
+    bundle = open_bundle(folder)
+    for precision in precisions:
+        model = onnx.load(bundle.graph(precision))
+        bias = next(t for t in model.graph.initializer if t.name == "decoder.heads.1.box.2.bias")
+        bias.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(bias) + 0.3, bias.name))
+        onnx.save(model, bundle.graph(precision))
+    return seal_bundle(folder, bundle.card)
 
 
 def frame_lines(folder):

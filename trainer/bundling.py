@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from export.backends.choice import BackendUnavailableError, load_backend
+from export.backends.choice import BACKENDS, BackendUnavailableError, allowed_choices, load_first_working
 from export.packaging import write_bundle
 from models.boxes import Pixels
 from models.bundle import CARD, Bundle, seal_bundle
-from models.card import Accuracy, ModelCard, Precision, Thresholds, TrainingData
+from models.card import Accuracy, GraphPrecision, ModelCard, Thresholds, TrainingData
 from models.documents import read_document
 from models.prior_detr.network import PriorDetr
 from models.processing import preprocess
@@ -64,13 +64,14 @@ def _unmeasured_card(network: PriorDetr, splits: Splits) -> ModelCard:
 
 
 def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
-    def detector(precision: Precision) -> Detector:
-        return Detector(bundle, load_backend(bundle, "auto", precision))
+    def detector(precision: GraphPrecision) -> Detector:
+        choices = allowed_choices(bundle, "auto", precision)  # the card's figures are for the bundle's own graphs
+        return Detector(bundle, load_first_working(bundle, [c for c in choices if not BACKENDS[c.backend].needs_gpu]))
 
     def accuracy(detector: Detector, sets: list[LabelledSet]) -> dict[str, Accuracy]:
         return {data.name: measure(data, predict(detector, data), splits.classes, thresholds.show) for data in sets}
 
-    detectors: dict[Precision, Detector] = {"float32": detector("float32")}
+    detectors: dict[GraphPrecision, Detector] = {"float32": detector("float32")}
     thresholds = choose_thresholds([(data, predict(detectors["float32"], data)) for data in splits.validation])
     bundle = Bundle(bundle.folder, replace(bundle.card, thresholds=thresholds))
     try:
@@ -80,6 +81,6 @@ def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
 
     measured = {precision: accuracy(d, splits.validation) for precision, d in detectors.items()}
     ap = {precision: mean_ap(list(by_set.values())) for precision, by_set in measured.items()}
-    precision: Precision = "int8" if "int8" in ap and ap["float32"] - ap["int8"] <= MAX_AP_LOSS else "float32"
+    precision: GraphPrecision = "int8" if "int8" in ap and ap["float32"] - ap["int8"] <= MAX_AP_LOSS else "float32"
     measured = {p: by_set | accuracy(detectors[p], splits.test) for p, by_set in measured.items()}
     return replace(bundle.card, precision=precision, accuracy=measured)

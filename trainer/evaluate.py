@@ -29,8 +29,8 @@ def main(
     Args:
         model: A shipped model's name, or a bundle's folder.
         data: A COCO annotation file, with the pictures beside it.
-        backend: auto, openvino, onnxruntime or eager.
-        precision: By default, the lowest that the model card allows.
+        backend: auto, tensorrt, tensorrt-no-plugins, cuda, openvino, onnxruntime or eager.
+        precision: By default, float16 on a GPU, and on the CPU the lowest that the model card allows.
         predictions: Write the unthresholded detections here, as COCO results.
     """
     labelled = read_coco(data)

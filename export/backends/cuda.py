@@ -20,5 +20,5 @@ class Runner(ReplayingBackend):
         network = fuse(load_network(bundle).cuda(), getattr(torch, precision))
         super().__init__(lambda _: network, bundle.card.architecture.input_size)
 
-    def save(self, folder: Path) -> Path:
-        return Path(shutil.copy(self._weights, folder))
+    def save(self, folder: Path) -> list[Path]:
+        return [Path(shutil.copy(self._weights, folder))]

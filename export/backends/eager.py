@@ -30,5 +30,5 @@ class Runner(Backend):
     def __call__(self, picture: Pixels) -> NetworkOutput:
         return run_network(self._network, picture)
 
-    def save(self, folder: Path) -> Path:
-        return Path(shutil.copy(self._weights, folder))
+    def save(self, folder: Path) -> list[Path]:
+        return [Path(shutil.copy(self._weights, folder))]

@@ -28,5 +28,5 @@ class Runner(Backend):
         outputs = self._session.run(NetworkOutput._fields, {"pictures": picture[None, None]})
         return NetworkOutput(*(output[0] for output in outputs))
 
-    def save(self, folder: Path) -> Path:
-        return Path(shutil.copy(self._graph, folder))
+    def save(self, folder: Path) -> list[Path]:
+        return [Path(shutil.copy(self._graph, folder))]

@@ -1,18 +1,16 @@
 """OpenVINO on the CPU."""
 
 import contextlib
-import hashlib
 import queue
 from pathlib import Path
 
 import openvino
-import platformdirs
 
 from export.backends.protocol import CPU_LANES, Backend
+from export.cache import CacheEntry
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
-from models.documents import replacing
 from models.processing import NetworkOutput
 
 SETTINGS = {
@@ -20,7 +18,6 @@ SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",  # the default, bfloat16, rounds boxes and sampling points
     "ENABLE_CPU_PINNING": False,  # the other stages share these cores
 }
-DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class Runner(Backend):
@@ -42,10 +39,10 @@ class Runner(Backend):
         finally:
             self._idle.put(request)
 
-    def save(self, folder: Path) -> Path:
+    def save(self, folder: Path) -> list[Path]:
         path = folder / f"{self.precision}.xml"
         openvino.save_model(_read(self._graph), path, compress_to_fp16=False)
-        return path
+        return [path]
 
 
 def _read(graph: Path) -> openvino.Model:
@@ -59,16 +56,10 @@ def _compiled(graph: Path, graph_sha256: str) -> openvino.CompiledModel:
     """The engine for these weights, this OpenVINO and this processor, built once per user."""
     core = openvino.Core()
     processor = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    key = hashlib.sha256(f"{graph_sha256} {openvino.get_version()} {processor} {SETTINGS}".encode()).hexdigest()
-    cached = platformdirs.user_cache_path("nodulescope") / f"openvino-{key[:24]}.engine"
-    with contextlib.suppress(OSError, RuntimeError):  # a missing or damaged engine is built again
-        stored = cached.read_bytes()
-        if hashlib.sha256(engine := stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
+    cached = CacheEntry("openvino-{}.engine", graph_sha256, openvino.get_version(), processor, SETTINGS)
+    if engine := cached.read():
+        with contextlib.suppress(RuntimeError):  # one that is refused is built again
             return core.import_model(engine, "CPU", SETTINGS)
     compiled = core.compile_model(_read(graph), "CPU", SETTINGS)
-    with contextlib.suppress(OSError):  # a read-only home only costs time
-        engine = compiled.export_model().getvalue()
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(cached) as partial:
-            partial.write_bytes(hashlib.sha256(engine).digest() + engine)
+    cached.write(compiled.export_model().getvalue())
     return compiled

@@ -28,5 +28,5 @@ class Backend(Protocol):
         """Run up to `batch_size` pictures."""
         return [self(picture) for picture in pictures]
 
-    def save(self, folder: Path) -> Path:
+    def save(self, folder: Path) -> list[Path]:
         """Write the model in this runtime's own format, for use outside Nodulescope."""

@@ -11,10 +11,20 @@ from models.kernels.tiles import read, read_bilinear, row_stride, tile, tiling
 
 @triton.jit
 def _deformable_sampling(
-    values, offsets, logits, boxes, out, rows, box_count,
-    STRIDES: tl.constexpr, SHAPE: tl.constexpr, SIZES: tl.constexpr, STARTS: tl.constexpr,
-    DOWN: tl.constexpr, ACROSS: tl.constexpr,
-):  # fmt: skip
+    values: tl.tensor,
+    offsets: tl.tensor,
+    logits: tl.tensor,
+    boxes: tl.tensor,
+    out: tl.tensor,
+    rows: tl.tensor,
+    box_count: tl.tensor,
+    STRIDES: tl.constexpr,
+    SHAPE: tl.constexpr,
+    SIZES: tl.constexpr,
+    STARTS: tl.constexpr,
+    DOWN: tl.constexpr,
+    ACROSS: tl.constexpr,
+) -> None:
     QUERIES: tl.constexpr = SHAPE[0]
     HEADS: tl.constexpr = SHAPE[1]
     LEVELS: tl.constexpr = SHAPE[2]

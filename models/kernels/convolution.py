@@ -10,10 +10,20 @@ from models.kernels.tiles import read, read_pixel, row_stride, tile, tiling
 
 @triton.jit
 def _convolve(
-    image, kernels, gain, bias, out, rows,
-    SHAPE: tl.constexpr, SIDE: tl.constexpr, GROUPS: tl.constexpr, KERNEL_STRIDE: tl.constexpr, GELU: tl.constexpr,
-    DOWN: tl.constexpr, ACROSS: tl.constexpr,
-):  # fmt: skip
+    image: tl.tensor,
+    kernels: tl.tensor,
+    gain: tl.tensor,
+    bias: tl.tensor,
+    out: tl.tensor,
+    rows: tl.tensor,
+    SHAPE: tl.constexpr,
+    SIDE: tl.constexpr,
+    GROUPS: tl.constexpr,
+    KERNEL_STRIDE: tl.constexpr,
+    GELU: tl.constexpr,
+    DOWN: tl.constexpr,
+    ACROSS: tl.constexpr,
+) -> None:
     HEIGHT: tl.constexpr = SHAPE[1]
     WIDTH: tl.constexpr = SHAPE[2]
     CHANNELS: tl.constexpr = SHAPE[3]

@@ -16,7 +16,7 @@ _SIDE, _POWER_EPSILON = tl.constexpr(SIDE), tl.constexpr(POWER_EPSILON)
 
 
 @triton.jit
-def _place(M: tl.constexpr, N: tl.constexpr):
+def _place(M: tl.constexpr, N: tl.constexpr) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
     """This program's matrix, and its rows and columns of that [M, N] product."""
     m = tl.program_id(1) * _SIDE + tl.arange(0, _SIDE)[:, None]
     n = tl.program_id(2) * _SIDE + tl.arange(0, _SIDE)[None, :]
@@ -24,7 +24,15 @@ def _place(M: tl.constexpr, N: tl.constexpr):
 
 
 @triton.jit
-def _product(basis, x, amplitude, STRIDES: tl.constexpr, M: tl.constexpr, K: tl.constexpr, N: tl.constexpr):
+def _product(
+    basis: tl.tensor,
+    x: tl.tensor,
+    amplitude: tl.tensor,
+    STRIDES: tl.constexpr,
+    M: tl.constexpr,
+    K: tl.constexpr,
+    N: tl.constexpr,
+) -> tl.tensor:
     """A tile of basis [M, K] @ x [K, N]. An amplitude [K / 2, N] scales both halves of x."""
     matrix, m, n, _ = _place(M, N)
     total = tl.zeros((_SIDE, _SIDE), tl.float32)
@@ -40,13 +48,30 @@ def _product(basis, x, amplitude, STRIDES: tl.constexpr, M: tl.constexpr, K: tl.
 
 
 @triton.jit
-def _transform(basis, x, amplitude, out, STRIDES: tl.constexpr, M: tl.constexpr, K: tl.constexpr, N: tl.constexpr):
+def _transform(
+    basis: tl.tensor,
+    x: tl.tensor,
+    amplitude: tl.tensor,
+    out: tl.tensor,
+    STRIDES: tl.constexpr,
+    M: tl.constexpr,
+    K: tl.constexpr,
+    N: tl.constexpr,
+) -> None:
     matrix, m, n, mask = _place(M, N)
     tl.store(out + (matrix * M + m) * N + n, _product(basis, x, amplitude, STRIDES, M, K, N), mask)
 
 
 @triton.jit
-def _transform_to_polar(basis, x, amplitude, phase, STRIDES: tl.constexpr, M: tl.constexpr, N: tl.constexpr):
+def _transform_to_polar(
+    basis: tl.tensor,
+    x: tl.tensor,
+    amplitude: tl.tensor,
+    phase: tl.tensor,
+    STRIDES: tl.constexpr,
+    M: tl.constexpr,
+    N: tl.constexpr,
+) -> None:
     real = _product(basis, x, None, STRIDES, M, 2 * M, N)
     imaginary = _product(basis + M * STRIDES[0], x, None, STRIDES, M, 2 * M, N)
     length = tl.sqrt(real * real + imaginary * imaginary + _POWER_EPSILON)
@@ -91,5 +116,5 @@ def _inverse(amplitude: Tensor, phase: Tensor, rows: Tensor, columns: Tensor, ou
     _multiply(rows, scratch, out, channels)
 
 
-amplitude_phase = Operator(_plan_forward, _forward)
-inverse_fft = Operator(_plan_inverse, _inverse)
+amplitude_phase = Operator(_plan_forward, _forward, table_count=2, output_count=2)
+inverse_fft = Operator(_plan_inverse, _inverse, table_count=2)

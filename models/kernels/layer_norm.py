@@ -10,9 +10,18 @@ from models.kernels.tiles import TILE_VALUES, tile
 
 @triton.jit
 def _layer_norm(
-    skip, update, gain, bias, out, rows, epsilon,
-    CHANNELS: tl.constexpr, ADD_FIRST: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr,
-):  # fmt: skip
+    skip: tl.tensor,
+    update: tl.tensor,
+    gain: tl.tensor,
+    bias: tl.tensor,
+    out: tl.tensor,
+    rows: tl.tensor,
+    epsilon: tl.tensor,
+    CHANNELS: tl.constexpr,
+    ADD_FIRST: tl.constexpr,
+    DOWN: tl.constexpr,
+    ACROSS: tl.constexpr,
+) -> None:
     row, channel, mask = tile(rows, CHANNELS, DOWN, ACROSS)
     place = row * CHANNELS + channel
     skipped = tl.load(skip + place, mask, other=0.0).to(tl.float32)

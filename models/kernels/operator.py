@@ -1,6 +1,7 @@
 """An operator whose memory may belong to PyTorch or to TensorRT."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -14,9 +15,12 @@ class Plan(NamedTuple):
     scratch: Shape | None = None  # float32
 
 
-class Operator(NamedTuple):
+@dataclass(frozen=True)
+class Operator:
     plan: Callable[..., Plan]  # from the inputs' shapes
     launch: Callable[..., None]  # takes the inputs, the outputs and any scratch, on the current stream
+    table_count: int  # how many of the inputs, the last ones, are float32 constants
+    output_count: int = 1
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         plan = self.plan(*(x.shape for x in inputs))

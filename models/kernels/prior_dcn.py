@@ -13,9 +13,18 @@ _MAX_SCALE = tl.constexpr(MAX_SCALE)
 
 @triton.jit
 def _prior_dcn(
-    value, offsets, scale_logits, tap_logits, reach, out, rows,
-    STRIDES: tl.constexpr, SHAPE: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr,
-):  # fmt: skip
+    value: tl.tensor,
+    offsets: tl.tensor,
+    scale_logits: tl.tensor,
+    tap_logits: tl.tensor,
+    reach: tl.tensor,
+    out: tl.tensor,
+    rows: tl.tensor,
+    STRIDES: tl.constexpr,
+    SHAPE: tl.constexpr,
+    DOWN: tl.constexpr,
+    ACROSS: tl.constexpr,
+) -> None:
     HEIGHT: tl.constexpr = SHAPE[1]
     WIDTH: tl.constexpr = SHAPE[2]
     GROUPS: tl.constexpr = SHAPE[3]
@@ -39,7 +48,7 @@ def _prior_dcn(
 
 
 @triton.jit
-def _displacement(offset, GRID: tl.constexpr, scale, reach):
+def _displacement(offset: tl.tensor, GRID: tl.constexpr, scale: tl.tensor, reach: tl.tensor) -> tl.tensor:
     return GRID + reach * tl.clamp((offset + GRID) * scale, -1.0, 1.0, tl.PropagateNan.ALL)
 
 
@@ -53,4 +62,4 @@ def _launch(
     _prior_dcn[grid](*inputs, reach, out, rows, strides, tuple(value.shape), **tiles)
 
 
-prior_dcn = Operator(lambda value, *_: Plan([value]), _launch)
+prior_dcn = Operator(lambda value, *_: Plan([value]), _launch, table_count=1)

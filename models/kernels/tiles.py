@@ -27,7 +27,9 @@ def row_stride(x: Tensor, row_dims: int) -> int:
 
 
 @triton.jit
-def tile(rows, CHANNELS: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr):
+def tile(
+    rows: tl.tensor, CHANNELS: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """This program's rows [DOWN, 1] and channels [1, ACROSS], and which of them exist.
 
     Rows past the end repeat the last one, so whatever is read once a row needs no mask.
@@ -38,19 +40,35 @@ def tile(rows, CHANNELS: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr)
 
 
 @triton.jit
-def read(pointers):
+def read(pointers: tl.tensor) -> tl.tensor:
     return tl.load(pointers).to(tl.float32)
 
 
 @triton.jit
-def read_pixel(corner, mask, x, y, HEIGHT: tl.constexpr, WIDTH: tl.constexpr, STRIDE: tl.constexpr):
+def read_pixel(
+    corner: tl.tensor,
+    mask: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+    HEIGHT: tl.constexpr,
+    WIDTH: tl.constexpr,
+    STRIDE: tl.constexpr,
+) -> tl.tensor:
     """The map whose top-left pixel is at `corner`, at whole x and y. It is zero outside."""
     inside = (x >= 0) & (x < WIDTH) & (y >= 0) & (y < HEIGHT)
     return tl.load(corner + (y * WIDTH + x) * STRIDE, mask & inside, other=0.0).to(tl.float32)
 
 
 @triton.jit
-def read_bilinear(corner, mask, x, y, HEIGHT: tl.constexpr, WIDTH: tl.constexpr, STRIDE: tl.constexpr):
+def read_bilinear(
+    corner: tl.tensor,
+    mask: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+    HEIGHT: tl.constexpr,
+    WIDTH: tl.constexpr,
+    STRIDE: tl.constexpr,
+) -> tl.tensor:
     """As `read_pixel`, for any x and y. Pixel centres are whole numbers."""
     left, top = tl.floor(x), tl.floor(y)
     right_share, lower_share = x - left, y - top

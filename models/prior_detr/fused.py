@@ -132,12 +132,12 @@ def _residual_block(block: BasicBlock | Bottleneck) -> nn.Module:
     """timm registers a block's layers in the order that they run."""
     ending = block.act3 if isinstance(block, Bottleneck) else block.act2
     if block.se is not None or not isinstance(ending, nn.ReLU):
-        block.aa = _fused(block.aa)
+        block.add_module("aa", _fused(block.get_submodule("aa")))
         return block
     body = layers.merged(_fused(layer) for layer in block.children() if layer not in (ending, block.downsample))
     if not isinstance(body[-1], layers.Convolution):  # a norm that cannot be folded
         return block
-    return layers.Residual(body, _fused(block.downsample or nn.Identity()))
+    return layers.Residual(body, nn.Identity() if block.downsample is None else _fused(block.downsample))
 
 
 _REPLACEMENTS: dict[type[nn.Module], Callable[[Any], nn.Module]] = {

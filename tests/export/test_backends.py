@@ -1,44 +1,35 @@
+import shutil
 import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
-from export.backends.choice import allowed_choices, load_backend
-from export.parity import TOLERANCES, agree
-from models.bundle import open_bundle, seal_bundle
+from export.backends.choice import BACKENDS, allowed_choices, load_backend
+from export.backends.protocol import Backend
+from export.parity import TOLERANCES, ParityError, agree, require_parity
+from models.bundle import open_bundle
 from models.errors import UserError
 from models.processing import Detections
 from realtime import load_detector
-from tests.support import PHANTOM, assert_one_line_error, run
+from tests.support import PHANTOM, assert_one_line_error, corrupted, run
+
+CPU_CHOICES = [c for c in allowed_choices(open_bundle("ultrasound")) if not BACKENDS[c.backend].needs_gpu]
 
 
-@pytest.mark.parametrize(("backend", "precision"), allowed_choices(open_bundle("ultrasound")))
+@pytest.mark.parametrize(("backend", "precision"), CPU_CHOICES)
 def test_every_backend_finds_the_phantom_nodule(backend, precision):
     detector = load_detector(backend=backend, precision=precision)
     assert (detector.backend.name, detector.backend.precision) == (backend, precision)
     np.testing.assert_allclose(detector(PHANTOM.screen(100)).boxes, PHANTOM.true_boxes(100)[:1], atol=12)
 
 
-def corrupted(folder, *precisions):
-    """A bundle whose graphs load and match their checksums, but put boxes in the wrong place."""
-    bundle = open_bundle(folder)
-    for precision in precisions:
-        model = onnx.load(bundle.graph(precision))
-        bias = next(t for t in model.graph.initializer if t.name == "decoder.heads.1.box.2.bias")
-        bias.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(bias) + 0.3, bias.name))
-        onnx.save(model, bundle.graph(precision))
-    return seal_bundle(folder, bundle.card)
-
-
 def test_a_wrong_engine_fails_when_named_and_is_passed_over_by_auto(bundle_copy, caplog):
     bundle = corrupted(bundle_copy, "int8", "float32")
-    with pytest.raises(UserError, match="openvino in float32 fails its parity check"):
+    with pytest.raises(UserError, match="openvino in float32 cannot be used: it fails its parity check"):
         load_backend(bundle, "openvino")
     assert load_backend(bundle).name == "eager"
-    assert "onnxruntime in int8 fails its parity check" in caplog.text
+    assert "onnxruntime in int8 cannot be used: it fails its parity check" in caplog.text
 
 
 def test_wrong_int8_falls_back_to_float32_on_the_same_backend(bundle_copy):
@@ -54,6 +45,55 @@ def test_agreement_counts_extra_nodules_but_not_scores_that_straddle_the_thresho
     assert agree(found(0.505), found(0.495), 0.5, TOLERANCES["float32"])
     assert not agree(found(0.9), found(0.9, 0.8), 0.5, TOLERANCES["int8"])
     assert not agree(found(0.9, 0.8), found(0.9, 0.3), 0.5, TOLERANCES["int8"])
+
+
+def test_parity_reaches_queries_far_below_the_threshold(detector):
+    class WeakQueriesMoved(Backend):
+        precision = "float32"
+
+        def __call__(self, picture):
+            output = expected[picture.tobytes()]
+            return output._replace(boxes_cxcywh=output.boxes_cxcywh + shift * (output.scores[:, None] < 0.1))
+
+    expected = {picture.tobytes(): output for picture, output in detector.bundle.parity_cases()}
+    shift = 0.001
+    require_parity(WeakQueriesMoved(), detector.bundle)
+    shift = 0.03
+    with pytest.raises(ParityError, match="raw scores and boxes"):
+        require_parity(WeakQueriesMoved(), detector.bundle)
+
+
+def test_parity_tries_every_place_in_a_batch(detector):
+    class LastPlaceWrong(Backend):
+        precision, lanes, batch_size = detector.backend.precision, 1, 8
+        __call__ = detector.backend.__call__
+
+        def batch(self, pictures):
+            return super().batch([*pictures[:-1], pictures[0]])
+
+    with pytest.raises(ParityError, match="test picture 3"):
+        require_parity(LastPlaceWrong(), detector.bundle)
+
+
+@pytest.fixture
+def driver_but_no_gpu(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+
+
+@pytest.mark.usefixtures("driver_but_no_gpu")
+def test_auto_tries_the_gpu_first_and_says_why_it_leaves_it_unused(detector, caplog):
+    assert allowed_choices(detector.bundle)[:3] == [(n, "float16") for n in ("tensorrt", "tensorrt-no-plugins", "cuda")]
+    assert load_backend(detector.bundle).name == "openvino"
+    assert caplog.messages == [
+        "no NVIDIA GPU can be used (see nvidia-smi and CUDA_VISIBLE_DEVICES); using openvino in int8"
+    ]
+
+
+@pytest.mark.parametrize("backend", ["tensorrt", "cuda"])
+def test_a_gpu_backend_is_never_replaced_by_the_cpu(backend, tmp_path):
+    result = run("realtime.run", "--source", "phantom", "--backend", backend, "--out", tmp_path)
+    assert_one_line_error(result, "error: no NVIDIA GPU")
 
 
 def test_a_damaged_cached_engine_is_rebuilt(tmp_path, monkeypatch):

@@ -4,12 +4,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
 
-from export.backends.eager import run_network
-from export.graph import DOMAIN, to_onnx
+from export.nodes import DOMAIN
+from export.tensorrt.graph import engine_graph
+from export.untrained import write_untrained_bundle
 from models.bundle import open_bundle
-from models.prior_detr.network import PriorDetr
 from tests.support import ROOT, tiny
 
 
@@ -44,15 +43,14 @@ def test_int8_keeps_the_frozen_layers_that_were_rounded_for_it():
     assert rounding_error_in_steps("stages.1.0.conv1") > 0.2  # it trains, so it leaves the grid
 
 
-def test_a_paper_shaped_network_exports_to_the_same_function():
-    torch.manual_seed(0)
+def test_a_paper_shaped_network_exports_to_the_same_function_for_any_batch(tmp_path):
     config = tiny(query_source="anchors", levels=4, first_encoded_level=0, sdfpr_stages=(2, 3, 4), sdfpr_width=None)
-    network = PriorDetr(config, classes=2).eval()
-    for parameter in network.parameters():
-        parameter.data += 0.03 * torch.randn_like(parameter)  # no branch may hide behind a zero
-    picture = np.random.default_rng(0).integers(256, size=(96, 96), dtype=np.uint8)
-    graph = to_onnx(network).SerializeToString()
-    outputs = onnxruntime.InferenceSession(graph).run(None, {"pictures": picture[None, None]})
-    for actual, expected in zip(outputs, run_network(network, picture), strict=True):
-        np.testing.assert_allclose(actual[0], expected, atol=1e-3)
-    assert str(ROOT).encode() not in graph
+    bundle = write_untrained_bundle(config, tmp_path)
+    pictures, expected = zip(*bundle.parity_cases(), strict=True)
+    graphs = {1: bundle.graph("float32").read_bytes(), 2: engine_graph(bundle, "float32", 2, False).SerializeToString()}
+    assert np.abs(expected[0].boxes_cxcywh - expected[1].boxes_cxcywh).max() > 0.01
+    for size, graph in graphs.items():
+        outputs = onnxruntime.InferenceSession(graph).run(None, {"pictures": np.stack(pictures[:size])[:, None]})
+        for actual, *wanted in zip(outputs, *expected[:size], strict=True):
+            np.testing.assert_allclose(actual, wanted, atol=2e-3)
+    assert str(ROOT).encode() not in graphs[1]

@@ -1,4 +1,4 @@
-"""These tests run on the GPU where there is one, and otherwise in Triton's interpreter."""
+"""These tests run in Triton's interpreter or, with --gpu, on the GPU."""
 
 import pytest
 import torch

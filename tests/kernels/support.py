@@ -5,11 +5,23 @@ import torch
 import torch.nn.functional as F
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="`make gpu-check` runs it on a GPU")
 both_precisions = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=["float32", "float16"])
 
 
 def random(*shape, dtype=torch.float32, scale=1.0):
     return (torch.randn(shape) * scale).to(DEVICE, dtype)
+
+
+def dcn_inputs(shape, dtype, offset_scale=1.0):
+    *place, _ = shape
+    return [
+        random(*shape, dtype=dtype),
+        random(*place, 9, 2, dtype=dtype, scale=offset_scale),
+        random(*place, dtype=dtype) - 2,
+        random(*place, 9, dtype=dtype),
+        torch.rand(place[-1], 2, device=DEVICE) * 3.75 + 0.25,
+    ]
 
 
 def assert_matches(actual, expected, dtype, slack=1):

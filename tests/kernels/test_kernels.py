@@ -13,21 +13,10 @@ from models.prior_detr.fused import fuse
 from models.prior_detr.layers import AddThenNorm, NormThenAdd
 from models.prior_detr.paconv import dynamic_convolution
 from models.prior_detr.prior_dcn import PriorSampling
-from tests.kernels.support import DEVICE, assert_matches, both_precisions, random, randomised
+from tests.kernels.support import DEVICE, assert_matches, both_precisions, dcn_inputs, random, randomised
 from tests.support import tiny
 
 pytestmark = both_precisions
-
-
-def dcn_inputs(shape, dtype, offset_scale=1.0):
-    *place, _ = shape
-    return [
-        random(*shape, dtype=dtype),
-        random(*place, 9, 2, dtype=dtype, scale=offset_scale),
-        random(*place, dtype=dtype) - 2,
-        random(*place, 9, dtype=dtype),
-        torch.rand(place[-1], 2, device=DEVICE) * 3.75 + 0.25,
-    ]
 
 
 @pytest.mark.parametrize("offset_scale", [1.0, 1000.0], ids=["free", "saturated"])

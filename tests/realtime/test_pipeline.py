@@ -33,7 +33,7 @@ class CountingSource:
             self.released.set()
 
 
-def with_hook(detector, hook, lanes=2):
+def with_hook(detector, hook, lanes=2, batch_size=1):
     """The real detector, calling `hook(number)` before each inference."""
     calls = itertools.count()
 
@@ -41,7 +41,17 @@ def with_hook(detector, hook, lanes=2):
         hook(next(calls))
         return detector.backend(picture)
 
-    backend.lanes, backend.name = lanes, "hooked"
+    def batch(pictures):
+        backend.batches.append(len(pictures))
+        return [backend(picture) for picture in pictures]
+
+    backend.lanes, backend.name, backend.batch_size, backend.batch, backend.batches = (
+        lanes,
+        "hooked",
+        batch_size,
+        batch,
+        [],
+    )
     return dataclasses.replace(detector, backend=backend)
 
 
@@ -69,6 +79,31 @@ def test_pipelining_changes_no_result_even_when_lanes_finish_out_of_order(detect
     first, second = ([(t.index, t.frame.time_s, t.nodules) for t in frames] for frames in (pipelined, sequential))
     assert first == second
     assert first[-1][2]
+
+
+class Interrupted(CountingSource):
+    """Every fifth frame shows no scan."""
+
+    def frames(self):
+        for index, _ in enumerate(super().frames()):
+            yield Frame(worklist() if index % 5 == 4 else PHANTOM.screen(70 + index), index / 30)
+
+
+def test_a_file_runs_in_full_batches_and_loses_no_frame_to_a_later_error(detector):
+    batching, results = with_hook(detector, lambda _: None, lanes=1, batch_size=8), []
+    for each in (batching, detector):
+        results.append([])
+        with pytest.raises(UserError, match="cable"):
+            results[-1].extend((t.scan_area, t.nodules) for t in Pipeline(Interrupted(19, fail=True), each).pipelined())
+    assert batching.backend.batches == [7, 6, 3]
+    assert results[0] == results[1]
+    assert [area is None for area, _ in results[0]] == [index % 5 == 4 for index in range(19)]
+
+
+def test_a_live_frame_never_waits_for_a_batch(detector):
+    batching = with_hook(detector, lambda _: None, batch_size=8)
+    list(Pipeline(CountingSource(live=True), batching, max_frames=5).pipelined())
+    assert set(batching.backend.batches) == {1}
 
 
 def test_stages_overlap_and_a_file_is_read_only_a_little_ahead(detector):

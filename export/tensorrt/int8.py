@@ -1,0 +1,49 @@
+"""Q/DQ nodes of the kind that TensorRT takes, from the ranges in a bundle's INT8 graph.
+
+That graph cannot be used as it is. TensorRT needs signed values with no zero point, and its
+unsigned activations do the work of ReLUs that have been removed.
+"""
+
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from export.tensorrt.editing import constant, insert_before
+
+OPSET = 19  # the first with float16 scales; GridSample is still opset 18's
+MIN_SCALE = np.finfo(np.float16).smallest_normal
+
+
+def quantise_convolutions(model: ir.Model, calibrated: ir.Graph) -> None:
+    """The linear maps are too narrow to gain from INT8 on a GPU, and so is a convolution of one channel."""
+    graph = model.graph
+    for imports in (graph.opset_imports, *(body.opset_imports for body in model.functions.values())):
+        imports[""] = OPSET
+    twins = {node.name: node for node in calibrated}
+    for node in list(graph):
+        if node.op_type != "Conv":
+            continue
+        (features, weight), sources = node.inputs[:2], twins[node.name].predecessors()[:2]
+        if [source.op_type for source in sources] != ["DequantizeLinear"] * 2 or _array(weight).shape[1] == 1:
+            continue
+        step, zero = (_array(value) for value in sources[0].inputs[1:])
+        limits = np.iinfo(zero.dtype)
+        reach = max(limits.max - int(zero), int(zero) - limits.min) * step
+        node.replace_input_with(0, _rounded(graph, features, reach / 127, node))
+        node.replace_input_with(1, _rounded(graph, weight, _array(sources[1].inputs[1]), node))
+
+
+def _rounded(graph: ir.Graph, value: ir.Value | None, scale: NDArray[Any], consumer: ir.Node) -> ir.Value:
+    assert value is not None
+    scale = np.maximum(scale, MIN_SCALE, dtype=np.float32)
+    grid = constant(graph, scale), constant(graph, np.zeros_like(scale, np.int8))
+    steps = insert_before(consumer, "QuantizeLinear", value, *grid, dtype=ir.DataType.INT8, axis=0)
+    return insert_before(consumer, "DequantizeLinear", steps, *grid, dtype=value.dtype, axis=0)
+
+
+def _array(value: ir.Value | None) -> NDArray[Any]:
+    assert value is not None
+    assert value.const_value is not None
+    return value.const_value.numpy()
