@@ -14,19 +14,21 @@ from export.tensorrt.editing import constant, insert_before
 
 OPSET = 19  # the first with float16 scales; GridSample is still opset 18's
 MIN_SCALE = np.finfo(np.float16).smallest_normal
+# After a ReLU, signed values leave seven bits. In these layers that costs 0.016 AP.
+SENSITIVE_LAYERS = ("backbone.stem", "backbone.stages.0")
 
 
 def quantise_convolutions(model: ir.Model, calibrated: ir.Graph) -> None:
-    """The linear maps are too narrow to gain from INT8 on a GPU, and so is a convolution of one channel."""
+    """The linear maps are left alone, since the convolutions hold most of the work."""
     graph = model.graph
     for imports in (graph.opset_imports, *(body.opset_imports for body in model.functions.values())):
         imports[""] = OPSET
     twins = {node.name: node for node in calibrated}
     for node in list(graph):
-        if node.op_type != "Conv":
+        if node.op_type != "Conv" or str(node.name).startswith(SENSITIVE_LAYERS):
             continue
         (features, weight), sources = node.inputs[:2], twins[node.name].predecessors()[:2]
-        if [source.op_type for source in sources] != ["DequantizeLinear"] * 2 or _array(weight).shape[1] == 1:
+        if [source.op_type for source in sources] != ["DequantizeLinear"] * 2:
             continue
         step, zero = (_array(value) for value in sources[0].inputs[1:])
         limits = np.iinfo(zero.dtype)

@@ -61,7 +61,7 @@ def test_int8_is_signed_and_symmetric():
     graph = engine_graph(BUNDLE, "int8", 1, plugins=True).graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     zero_points = [constants[node.input[2]] for node in graph.node if node.op_type == "QuantizeLinear"]
-    assert len(zero_points) == 2 * 20
+    assert len(zero_points) == 2 * 16
     assert all(zero.dtype == np.int8 and not zero.any() for zero in zero_points)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn import LayerNorm
 from torch.testing import assert_close
 
 from models.prior_detr.attention import DeformableAttention
@@ -87,10 +88,11 @@ def test_sdfpr_starts_as_the_identity_then_adds_both_parts():
     assert torch.equal(block(x), x)
 
     block, tokens = randomised(block), x.permute(0, 2, 3, 1)
-    y = tokens + block.dcn_norm(block.dcn(tokens))
+    y = tokens + LayerNorm.forward(block.dcn_norm, block.dcn(tokens))
     expand, depthwise, _, project = block.mix_ffn
     hidden = F.conv2d(expand(y).permute(0, 3, 1, 2), depthwise.weight, depthwise.bias, padding=1, groups=16)
-    assert_close(block(x).permute(0, 2, 3, 1), y + block.ffn_norm(project(F.gelu(hidden).permute(0, 2, 3, 1))))
+    mixed = project(F.gelu(hidden).permute(0, 2, 3, 1))
+    assert_close(block(x).permute(0, 2, 3, 1), y + LayerNorm.forward(block.ffn_norm, mixed))
 
 
 def test_paconv_aggregates_with_a_kernel_per_pixel_and_group():
