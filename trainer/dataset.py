@@ -8,6 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader, Dataset
 from torchvision.ops import box_convert
 
 from models.boxes import Floats, Pixels, box_sizes
@@ -48,8 +49,8 @@ def scan_area_of(image: LabelledImage) -> Region:
     return find_scan_area(pixels) or Region.whole(pixels)
 
 
-class TrainingSet:
-    """Labelled pictures, cropped to the scan area that inference would find."""
+class TrainingSet(Dataset[tuple[Tensor, Targets]]):
+    """Labelled pictures, cropped to the scan area that inference would find. An item is one step's batch."""
 
     def __init__(self, images: list[LabelledImage], classes: list[str], config: TrainConfig) -> None:
         self.config = config
@@ -68,11 +69,18 @@ class TrainingSet:
         chosen = np.unique(np.linspace(0, len(self.images) - 1, count).astype(int))
         return [preprocess(self._scan(index), self.config.model.input_size) for index in chosen]
 
-    def batches(self, epoch: int) -> Iterator[tuple[Tensor, Targets]]:
-        rng = np.random.default_rng([self.config.seed, epoch])
+    def batches(self, first_epoch: int, workers: int) -> Iterator[tuple[Tensor, Targets]]:
+        """Every batch from this epoch to the run's end. With no workers, the caller's thread makes them."""
+        steps = range(first_epoch * self.steps_per_epoch, self.config.epochs * self.steps_per_epoch)
+        context = "spawn" if workers else None  # OpenCV's threads do not survive a fork
+        return iter(DataLoader(self, None, sampler=steps, num_workers=workers, multiprocessing_context=context))
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Targets]:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        order = np.random.default_rng([self.config.seed, epoch]).permutation(len(self.images))
+        rng = np.random.default_rng([self.config.seed, epoch, 1 + place])  # a last 0 would repeat the order's seed
         plain = epoch >= self.config.epochs * (1 - self.config.augmentation.plain_ending)
-        for indices in np.array_split(rng.permutation(len(self.images)), self.steps_per_epoch):
-            yield collate([self._augmented(index, rng, plain) for index in indices])
+        return collate([self._augmented(i, rng, plain) for i in np.array_split(order, self.steps_per_epoch)[place]])
 
     def _scan(self, index: int) -> Pixels:
         return to_grey(self.areas[index].crop(self.images[index].read()))

@@ -1,6 +1,8 @@
 """The training loop, with checkpoints from which it resumes exactly."""
 
 import math
+import os
+from itertools import islice
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -27,6 +29,7 @@ from trainer.validation import ValidationSet
 
 CHECKPOINT_VERSION = 1
 FINAL_LEARNING_RATE = 0.02  # share of the peak
+MAX_WORKERS = 4  # that make batches for a GPU
 
 
 class Epoch(msgspec.Struct):
@@ -71,12 +74,14 @@ class Trainer:
         """Train the remaining epochs, and return the best network, on the CPU."""
         steps = self.data.steps_per_epoch
         task = progress.add_task("training", total=self.config.epochs * steps, completed=len(self.history) * steps)
+        workers = min(MAX_WORKERS, (os.cpu_count() or 1) - 1) if self.device.type == "cuda" else 0
+        batches = self.data.batches(len(self.history), workers)
         for epoch in range(len(self.history), self.config.epochs):
             torch.manual_seed(int(np.random.default_rng([self.config.seed, epoch]).integers(2**62)))
             self.network.train()
             self.frozen.eval()
             losses = []
-            for step, (pictures, targets) in enumerate(self.data.batches(epoch), epoch * steps):
+            for step, (pictures, targets) in enumerate(islice(batches, steps), epoch * steps):
                 losses.append(self._step(pictures, targets, (step + 1) / (self.config.epochs * steps)))
                 progress.update(task, advance=1, description=f"epoch {epoch + 1}, loss {np.mean(losses):.2f}")
             record = Epoch(epoch + 1, float(np.mean(losses)), {})

@@ -20,7 +20,7 @@ PAPER_SHAPED = {"backbone": "resnet26", "stage_blocks": (1, 1, 1, 1), "levels": 
     [
         ({"query_source": "encoder", "queries": 4, "encoder_layers": 2, "decoder_layers": 2}, torch.float32, 2e-5),
         (PAPER_SHAPED, torch.float16, 2e-3),
-        ({"backbone": "seresnet18", "dcn": "dcnv4", "fusion": "frequency-spatial"}, torch.float16, 2e-3),
+        ({"backbone": "seresnet18", "dcn": "dcnv4", "fusion": "frequency-spatial"}, torch.float32, 2e-5),
     ],
     ids=["real-time", "paper-shaped", "other-blocks"],
 )

@@ -71,6 +71,12 @@ def test_a_resumed_run_equals_an_uninterrupted_one(folders, tmp_path):
         torch.testing.assert_close(resumed[part], straight[part], atol=0, rtol=0)
 
 
+def test_a_worker_makes_the_batches_that_the_trainer_would_make(folders):
+    splits = read_splits(folders)
+    data = TrainingSet(splits.training_images, splits.classes, msgspec.structs.replace(RECIPE, epochs=2))
+    torch.testing.assert_close(list(data.batches(1, 1)), list(data.batches(0, 0))[data.steps_per_epoch :])
+
+
 def test_a_picture_in_two_splits_is_refused(tmp_path):
     write_coco(tmp_path, "train", [60, 70, 80])
     write_coco(tmp_path, "val", [70])
