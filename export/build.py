@@ -8,7 +8,7 @@ from export.backends.choice import Choice, allowed_choices, load_backend
 from export.backends.protocol import GPU_BATCH_SIZES
 from export.gpu import describe_gpu
 from export.isolation import IsolatedCallError
-from export.tensorrt import RTX
+from export.tensorrt import RTX, library_name
 from models.bundle import Bundle, open_bundle
 from models.card import Precision
 from models.command_line import run_command
@@ -49,6 +49,8 @@ def main(
     if out:
         out.mkdir(parents=True, exist_ok=True)
 
+    if is_tensorrt and not importlib.util.find_spec(library_name()):
+        raise UserError("TensorRT is missing; pip install '.[tensorrt]' adds it, or '.[tensorrt-rtx]' with no GPU")
     if is_tensorrt and (sm or describe_gpu() is None):
         _cross_build(bundle, choice, tuple(sorted(set(sm))) or (DEFAULT_ARCHITECTURE,), out)
         return

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+PLUGIN_ERROR = "[ERROR]"  # TensorRT swallows a plugin's exception, and prints it after this
 T = TypeVar("T")
 
 
@@ -34,13 +35,14 @@ def call_isolated(work: Callable[[], T], timeout_s: float | None = None, **envir
             )
         except subprocess.TimeoutExpired as error:
             raise IsolatedCallError(f"it gave no answer in {timeout_s:g} s") from error
+        lines = process.stderr.decode(errors="replace").strip().splitlines()
+        first_error = [line for line in lines if line.startswith(PLUGIN_ERROR)][:1]
         if process.returncode or not outcome.exists():
             ending = signal.strsignal(-process.returncode) if process.returncode < 0 else process.returncode
-            last_words = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise IsolatedCallError(f"its process crashed ({ending}) {last_words}".rstrip())
+            raise IsolatedCallError(" ".join([f"its process crashed ({ending})", *(first_error or lines[-1:])]))
         result, failure = pickle.loads(outcome.read_bytes())
     if failure:
-        raise IsolatedCallError(failure)
+        raise IsolatedCallError(" ".join([failure, *first_error]))
     return result
 
 

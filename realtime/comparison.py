@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 
 import msgspec
 import numpy as np
@@ -42,7 +43,7 @@ def _measure_each(workload: Workload, choices: list[Choice]) -> dict[Choice, Mea
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 try:
                     measured[choice] = process.submit(measure, workload, *choice).result()
-                except BackendUnavailableError as error:
+                except (BackendUnavailableError, BrokenProcessPool) as error:
                     log.warning("left out %s in %s: %s", *choice, error)
     if not measured:
         raise UserError("no backend can run this model; see the reasons above")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from export.backends.choice import load_backend
+from export.backends.choice import BackendUnavailableError, load_backend
 from export.backends.protocol import Backend
 from models.boxes import Pixels
 from models.bundle import Bundle, open_bundle
@@ -51,7 +51,9 @@ class Detector:
 
     def interpret(self, output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
         if not output.is_finite():
-            raise UserError(f"{self.backend.name} gave scores or boxes that are not finite; try another --backend")
+            raise BackendUnavailableError(
+                f"{self.backend.name} gave scores or boxes that are not finite; try another --backend"
+            )
         return postprocess(output, area, min_score)
 
 

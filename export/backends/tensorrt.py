@@ -22,8 +22,8 @@ class Runner(ReplayingBackend):
         spec = engines[0][0]
         self.name, self.precision = "tensorrt" if spec.plugins else "tensorrt-no-plugins", spec.precision
         self._serialised = engines
-        self._engines = {spec.batch_size: Engine(serialised) for spec, serialised in engines}
-        super().__init__(lambda size: self._engines[size].new_forward(), spec.bundle.card.architecture.input_size)
+        loaded = {spec.batch_size: Engine(serialised) for spec, serialised in engines}
+        super().__init__(lambda size: loaded[size].new_forward(), spec.bundle.card.architecture.input_size)
 
     def save(self, folder: Path) -> list[Path]:
         return [write_engine(spec, serialised, folder) for spec, serialised in self._serialised]

@@ -63,9 +63,12 @@ class Plugin(*_INTERFACES):  # type: ignore[misc]
         return math.prod(scratch) * trt.float32.itemsize if scratch else 0
 
     def configure_plugin(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        """TensorRT requires this and the next, but `enqueue` is told all that it needs."""
+        """TensorRT requires this and the next two, but `enqueue` is told all that it needs."""
 
     def on_shape_change(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        pass
+
+    def set_tactic(self, tactic: int) -> None:
         pass
 
     def enqueue(

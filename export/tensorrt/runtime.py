@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,16 +32,21 @@ class Engine:
             self._settings[0].set_runtime_cache(self._kernels)
 
     def new_forward(self) -> Forward:
-        """With a context and outputs of its own, whose addresses never change."""
-        context = require(self._engine.create_execution_context(*self._settings), "prepare the engine")
+        forward = _Context(require(self._engine.create_execution_context(*self._settings), "prepare the engine"), self)
         if self._settings and self._stored_kernels.read() is None:
             self._stored_kernels.write(bytes(self._kernels.serialize()))
-        outputs = [torch.empty(tuple(context.get_tensor_shape(name)), device="cuda") for name in NetworkOutput._fields]
-
-        def forward(pictures: Tensor) -> Sequence[Tensor]:
-            for name, tensor in zip(("pictures", *NetworkOutput._fields), (pictures, *outputs), strict=True):
-                require(context.set_tensor_address(name, tensor.data_ptr()), f"bind {name}")
-            require(context.execute_async_v3(torch.cuda.current_stream().cuda_stream), "run the engine")
-            return outputs
-
         return forward
+
+
+class _Context:
+    """An execution context with outputs of its own, whose addresses never change."""
+
+    def __init__(self, context: Any, engine: Engine) -> None:
+        self._context, self._engine = context, engine  # released in this order: the context uses the kernel cache
+        self._outputs = [torch.empty(tuple(context.get_tensor_shape(n)), device="cuda") for n in NetworkOutput._fields]
+
+    def __call__(self, pictures: Tensor) -> Sequence[Tensor]:
+        for name, tensor in zip(("pictures", *NetworkOutput._fields), (pictures, *self._outputs), strict=True):
+            require(self._context.set_tensor_address(name, tensor.data_ptr()), f"bind {name}")
+        require(self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream), "run the engine")
+        return self._outputs

@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from export.isolation import IsolatedCallError
 from export.parity import MIN_QUERY_SHARE, TOLERANCES, matching_share
 from export.tensorrt import RTX
 from export.tensorrt.engines import EngineSpec, call_with_library, get_engine
@@ -16,7 +17,7 @@ from export.tensorrt.graph import engine_graph
 from export.untrained import paper_size_bundle
 from models.bundle import SHIPPED_FOLDER, open_bundle
 from models.processing import NetworkOutput
-from tests.export.tensorrt_probe import plugin_layers
+from tests.export.tensorrt_probe import build_with_a_faulty_plugin, plugin_layers, required_and_written_callbacks
 from tests.support import assert_one_line_error, run
 
 PLUGINS = (b"PriorDCN", b"FFTAmplitudePhase", b"FFTInverse")
@@ -71,6 +72,18 @@ def test_both_plugins_are_in_the_network_with_their_shapes_and_types():
     assert ("PriorDCN", ("HALF", (8, 14, 14, 2, 24))) in layers
     assert ("FFTAmplitudePhase", ("HALF", (8, 7, 4, 96)), ("HALF", (8, 2, 7, 4, 96))) in layers
     assert ("FFTInverse", ("HALF", (8, 7, 7, 96))) in layers
+
+
+def test_the_plugins_have_the_callbacks_that_only_running_an_engine_reaches():
+    required, written = call_with_library(RTX, required_and_written_callbacks)
+    assert "enqueue" in required
+    assert required <= written
+
+
+def test_a_plugins_own_error_reaches_the_user():
+    spec = EngineSpec(BUNDLE, "float16", 1, plugins=True, architectures=(86,))
+    with pytest.raises(IsolatedCallError, match="division by zero"):
+        call_with_library(RTX, partial(build_with_a_faulty_plugin, spec))
 
 
 @pytest.mark.parametrize("model", [path.name for path in SHIPPED_FOLDER.iterdir()])
