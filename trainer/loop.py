@@ -1,7 +1,6 @@
 """The training loop, with checkpoints from which it resumes exactly."""
 
 import math
-import os
 from itertools import islice
 from pathlib import Path
 from pickle import UnpicklingError
@@ -14,6 +13,7 @@ from rich.progress import Progress
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from export.backends.protocol import CORES
 from export.quantise import on_quantisation_grid
 from models.card import Accuracy
 from models.documents import replacing
@@ -74,7 +74,7 @@ class Trainer:
         """Train the remaining epochs, and return the best network, on the CPU."""
         steps = self.data.steps_per_epoch
         task = progress.add_task("training", total=self.config.epochs * steps, completed=len(self.history) * steps)
-        workers = min(MAX_WORKERS, (os.cpu_count() or 1) - 1) if self.device.type == "cuda" else 0
+        workers = min(MAX_WORKERS, CORES - 1) if self.device.type == "cuda" else 0
         batches = self.data.batches(len(self.history), workers)
         for epoch in range(len(self.history), self.config.epochs):
             torch.manual_seed(int(np.random.default_rng([self.config.seed, epoch]).integers(2**62)))
