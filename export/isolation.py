@@ -11,17 +11,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 PLUGIN_ERROR = "[ERROR]"  # TensorRT swallows a plugin's exception, and prints it after this
-T = TypeVar("T")
 
 
 class IsolatedCallError(RuntimeError):
     """The function raised an error, crashed or took too long."""
 
 
-def call_isolated(work: Callable[[], T], timeout_s: float | None = None, **environment: str) -> T:
+def call_isolated[T](work: Callable[[], T], timeout_s: float | None = None, **environment: str) -> T:
     """`work` and its result must pickle."""
     with tempfile.TemporaryDirectory() as folder:
         outcome = Path(folder, "outcome")

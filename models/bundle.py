@@ -37,8 +37,8 @@ class Bundle:
     def parity_cases(self) -> list[tuple[Pixels, NetworkOutput]]:
         """Simulated pictures, each with what PyTorch makes of it in float32."""
         arrays = safetensors.numpy.load_file(self.folder / PARITY)
-        outputs = map(NetworkOutput, *(arrays[field] for field in NetworkOutput._fields))
-        return list(zip(arrays["pictures"], outputs, strict=True))
+        cases = zip(arrays["pictures"], *(arrays[field] for field in NetworkOutput._fields), strict=True)
+        return [(picture, NetworkOutput(*output)) for picture, *output in cases]
 
 
 class _Versioned(msgspec.Struct):

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from models.errors import UserError
 
-T = TypeVar("T")
 
-
-def read_document(path: Path, kind: type[T], remedy: str) -> T:
+def read_document[T](path: Path, kind: type[T], remedy: str) -> T:
     """Read a JSON file, or TOML if it is named so, as `kind`."""
     decode = msgspec.toml.decode if path.suffix.lower() == ".toml" else msgspec.json.decode
     try:

@@ -39,6 +39,9 @@ class Region(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.x1 - self.x0, self.y1 - self.y0
 
+    def union(self, other: Self) -> Self:
+        return type(self)(*np.minimum(self, other)[:2].tolist(), *np.maximum(self, other)[2:].tolist())
+
     def crop(self, image: Pixels) -> Pixels:
         return image[self.y0 : self.y1, self.x0 : self.x1]
 

@@ -11,7 +11,7 @@ from realtime.sources.choice import open_source
 
 def track(
     source: str | int | Path, detector: Detector | None = None, *, fps: float | None = None
-) -> Generator[TrackedFrame, None, None]:
+) -> Generator[TrackedFrame]:
     """Each frame of `source` with its nodules. Leaving the loop stops every stage.
 
     `source` and `fps` mean what they do on the command line. A live source skips to its newest

@@ -3,12 +3,9 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Channel(Iterator[T], Generic[T]):
+class Channel[T](Iterator[T]):
     """When full, it makes the sender wait or, with `keep_newest`, drops its oldest item.
 
     Once it is closed, readers get what it still holds, and then the sender's error, if any.

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from models.boxes import Pixels
 from models.processing import Detections, NetworkOutput, Region
@@ -24,7 +24,6 @@ from realtime.tracking.video import VideoTracker
 
 FILE_QUEUE_FRAMES = 4  # evens out slow frames; live sources queue one, since waiting is lag
 STOP_TIMEOUT_S = 2.0  # a read from a stalled device cannot be interrupted, only abandoned
-T = TypeVar("T")
 
 
 class Prepared(NamedTuple):
@@ -69,13 +68,13 @@ class Pipeline:
         self.stopped = True
         self._captured.close()
 
-    def sequential(self) -> Generator[TrackedFrame, None, None]:
+    def sequential(self) -> Generator[TrackedFrame]:
         """The same stages, one after another: what pipelining is measured against."""
         with closing(self.source.frames()) as frames:
             for frame in itertools.islice(frames, self._max_frames):
                 yield from map(self._track, self._infer([self._prepare(frame)]))
 
-    def pipelined(self) -> Generator[TrackedFrame, None, None]:
+    def pipelined(self) -> Generator[TrackedFrame]:
         """Frames in order. A stage's error is raised after the frames that came before it."""
         lanes = range(self.detector.backend.lanes)
         threads = [
@@ -138,7 +137,7 @@ class Pipeline:
         return TrackedFrame(next(self._indices), frame, area, self._tracker.update(found, frame.time_s))
 
 
-def _forward(items: Iterable[T], channel: Channel[T]) -> None:
+def _forward[T](items: Iterable[T], channel: Channel[T]) -> None:
     for item in items:
         if not channel.put(item):
             return

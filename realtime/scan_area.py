@@ -63,7 +63,7 @@ class ScanAreaFollower:
         if found is None:
             return None
         if self._held is not None and image.shape == self._shape and found != self._held:
-            both = Region(*map(min, found[:2], self._held[:2]), *map(max, found[2:], self._held[2:]))
+            both = found.union(self._held)
             if math.prod(found.size) > MIN_KEPT_SHARE * math.prod(both.size) and _is_dark_around(found, both, image):
                 found = both
         self._held, self._shape = found, image.shape

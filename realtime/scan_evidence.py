@@ -17,7 +17,7 @@ def is_speckled(grey: Pixels) -> bool:
     is. It is 0.69 or more on every training scan, and 0.35 to 0.66 on pages of text and photographs.
     """
     here = grey[:-1, :-1:2].astype(np.float32)
-    echoes = here > min(ECHO_LEVEL, here.mean())
+    echoes = here > min(ECHO_LEVEL, float(here.mean()))
     down, across = (np.abs(neighbour - here)[echoes] for neighbour in (grey[1:, :-1:2], grey[:-1, 1::2]))
     if not down.any() or np.mean(across > HARD_EDGE) > MAX_HARD_EDGE_SHARE:
         return False

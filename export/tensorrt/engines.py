@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import models.kernels
 from export.cache import CacheEntry
@@ -21,7 +20,6 @@ from models.card import Precision
 from models.documents import replacing
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def write_engine(spec: EngineSpec, engine: bytes, folder: Path) -> Path:
     return folder / spec.file_name
 
 
-def call_with_library(library: str, work: Callable[[], T]) -> T:
+def call_with_library[T](library: str, work: Callable[[], T]) -> T:
     """In a new process, for the parser aborts at a plugin unless it finds libtensorrt_rtx.so, which ships as .so.1."""
     with tempfile.TemporaryDirectory() as links:
         if libraries := importlib.util.find_spec(f"{RTX}_libs"):

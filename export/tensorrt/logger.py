@@ -1,11 +1,10 @@
 """TensorRT reports failure by returning nothing, and gives the reason to its logger."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from export.tensorrt import import_library
 
 trt = import_library()
-T = TypeVar("T")
 
 
 class _Logger(trt.ILogger):  # type: ignore[name-defined]
@@ -21,7 +20,7 @@ class _Logger(trt.ILogger):  # type: ignore[name-defined]
 LOGGER = _Logger()  # TensorRT keeps the first one that it is given
 
 
-def require(result: T, action: str) -> T:
+def require[T](result: T, action: str) -> T:
     errors, LOGGER.errors = LOGGER.errors, []
     if result is None or result is False:
         raise RuntimeError(f"TensorRT could not {action}: {' '.join(errors[-2:]) or 'it gave no reason'}")

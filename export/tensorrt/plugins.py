@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from export.nodes import DOMAIN, FFT_AMPLITUDE_PHASE, FFT_INVERSE, PRIOR_DCN, VERSION
 from export.tensorrt import import_library, pointers
@@ -25,13 +25,13 @@ class Plugin(*_INTERFACES):  # type: ignore[misc]
         self.operator = OPERATORS[name]
         self.num_outputs = self.operator.output_count
 
-    def get_capability_interface(self, capability: Any) -> "Plugin":
+    def get_capability_interface(self, capability: Any) -> Self:
         return self
 
-    def clone(self) -> "Plugin":
-        return Plugin(self.plugin_name)
+    def clone(self) -> Self:
+        return type(self)(self.plugin_name)
 
-    def attach_to_context(self, context: Any) -> "Plugin":
+    def attach_to_context(self, context: Any) -> Self:
         return self.clone()
 
     def get_fields_to_serialize(self) -> Any:

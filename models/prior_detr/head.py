@@ -1,6 +1,6 @@
 """The prediction head and what it returns."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,8 @@ class Prediction(NamedTuple):
     class_logits: Tensor  # [N, Q, classes], given that it is a nodule
     box_logits: Tensor  # [N, Q, 4]; their sigmoid is cxcywh in 0…1
 
-    def queries(self, part: slice) -> "Prediction":
-        return Prediction(*(field[:, part] for field in self))
+    def queries(self, part: slice) -> Self:
+        return type(self)(*(field[:, part] for field in self))
 
 
 class Head(nn.Module):

@@ -16,15 +16,6 @@ QUIT_KEYS = (pygame.K_q, pygame.K_ESCAPE)
 STILL_S = 1.0
 
 
-def open_window(overlay: Overlay, pipeline: Pipeline) -> "Window | None":
-    """None where the display cannot be reached."""
-    try:
-        pygame.display.init()
-    except pygame.error:
-        return None
-    return None if pygame.display.get_driver() == "offscreen" else Window(overlay, pipeline)
-
-
 class Window:
     """Shows the whole screen with its overlay. Q, Escape or closing it stops the pipeline.
 
@@ -63,3 +54,12 @@ class Window:
             if early_s <= 0 or self._pipeline.source.info.live or self._pipeline.stopped:
                 return
             time.sleep(min(early_s, 0.02))
+
+
+def open_window(overlay: Overlay, pipeline: Pipeline) -> Window | None:
+    """None where the display cannot be reached."""
+    try:
+        pygame.display.init()
+    except pygame.error:
+        return None
+    return None if pygame.display.get_driver() == "offscreen" else Window(overlay, pipeline)

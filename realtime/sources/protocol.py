@@ -8,7 +8,7 @@ from models.errors import UserError
 from realtime.records import Frame
 
 MAX_FRAME_PIXELS = 8192 * 8192
-Frames = Generator[Frame, None, None]
+Frames = Generator[Frame]
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def batched_outputs(bundle, precision):
     outputs = onnxruntime.InferenceSession(graph.SerializeToString()).run(
         None, {"pictures": np.stack(pictures)[:, None]}
     )
-    return zip(expected, map(NetworkOutput, *outputs), strict=True)
+    return zip(expected, map(NetworkOutput, *outputs, strict=True), strict=True)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16", "int8"])

@@ -43,7 +43,7 @@ class Call:
             return Buffer(tensor.data_ptr(), tuple(shape), str(tensor.dtype).removeprefix("torch."))
 
         inputs = [buffer(x, x.shape) for x in self.inputs]
-        outputs = list(map(buffer, self.outputs, self.plan.outputs))
+        outputs = [buffer(*output) for output in zip(self.outputs, self.plan.outputs, strict=True)]
         enqueue(self.operator, inputs, outputs, self.workspace.data_ptr(), stream)
 
     def check(self):
