@@ -34,5 +34,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/extras.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[train,tensorrt-rtx,dev]'
+	$(BIN)/pip install --editable '.[train,dicom-sr,tensorrt-rtx,dev]'
 	touch $@ .venv/runtime.installed .venv/checks.installed

@@ -1,5 +1,6 @@
 """The model card: everything about a bundle that is not weights."""
 
+import hashlib
 from typing import Annotated, Literal
 
 import msgspec
@@ -45,6 +46,7 @@ class TrainingData(msgspec.Struct, frozen=True):
     images: int
     nodules: int
     credit: str
+    patients: list[str] = []  # CT only: the `patient_key` of each patient and series
 
 
 class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,3 +60,13 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     limits: list[str] = []
     accuracy: dict[GraphPrecision, dict[str, Accuracy]] = {}  # by precision, then by data set
     sha256: dict[str, str] = {}  # of each other file in the bundle
+
+    def was_trained_on(self, *identifiers: object) -> bool:
+        """Whether one of these patient ids or series UIDs is in the training data."""
+        keys = {patient_key(identifier) for identifier in identifiers if identifier is not None}
+        return any(not keys.isdisjoint(data.patients) for data in self.training_data)
+
+
+def patient_key(identifier: object) -> str:
+    """A digest, since a card is passed on and must not list patients."""
+    return hashlib.sha256(str(identifier).encode(errors="replace")).hexdigest()[:12]

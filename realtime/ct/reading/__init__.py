@@ -1,0 +1,1 @@
+"""Finds CT scans on disk, and reads them."""

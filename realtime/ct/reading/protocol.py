@@ -1,0 +1,30 @@
+"""What the rest of the project needs of a scan on disk."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from realtime.ct.volume import Volume
+
+MAX_SLICES = 5000
+MAX_VOXELS = 2**32
+
+
+class Series(Protocol):
+    """One stack of slices, of which only the headers have been read."""
+
+    uid: str  # the Series Instance UID, or a volume file's name without its suffixes
+    patient_id: str | None
+    label: str  # tells a study's series apart, as "series 3 (1.25 mm, 256 slices)"; holds no free text
+
+    def read(self) -> Volume:
+        """As it is stored. Raises `UserError` if it is damaged, or past a limit."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """One visit to the scanner, or one volume file."""
+
+    name: str  # where it lies, relative to what was searched; unique among the studies found there
+    series: tuple[Series, ...]  # those that may be a CT volume, best first
+    refusal: str | None = None  # why there are none: the cause, then the remedy
+    damaged: bool = False  # whether that is a failure, rather than something that is no CT
