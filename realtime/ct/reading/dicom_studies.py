@@ -1,0 +1,55 @@
+"""Sorts DICOM files into studies and series."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from realtime.ct.reading.dicom_header import Header
+from realtime.ct.reading.dicom_series import DicomSeries
+from realtime.ct.reading.protocol import Study
+from realtime.ct.reading.storage import StoredFile
+from realtime.ct.reading.voxels import damage
+
+_MODALITIES = {"MR": "MR", "PT": "PET", "NM": "nuclear medicine", "CR": "X-ray", "DX": "X-ray", "MG": "mammography"}
+
+
+def dicom_studies(headers: Sequence[Header], damaged_files: Sequence[StoredFile]) -> Iterator[Study]:
+    """Each is named by the full path of the folder that holds all of it.
+
+    A file too damaged to say where it belongs counts against each series in its folder.
+    """
+    damaged_in = _grouped(damaged_files, _folder)
+    unclaimed = dict(damaged_in)
+    for study in _grouped(headers, lambda header: header.study_uid or str(_folder(header.file))).values():
+        name = os.path.commonpath({_folder(header.file) for header in study})
+        series = []
+        with_slices = (header for header in study if header.slices)
+        for members in _grouped(with_slices, lambda header: header.series_uid or str(_folder(header.file))).values():
+            folders = sorted({_folder(header.file) for header in members} & damaged_in.keys())
+            series.append(DicomSeries(members, [file for folder in folders for file in damaged_in[folder]]))
+            for folder in folders:
+                unclaimed.pop(folder, None)
+        yield Study(name, tuple(sorted(series, key=DicomSeries.rank)), None if series else _refusal(study))
+    for folder, files in unclaimed.items():
+        yield Study(str(folder), (), str(damage(files[0].name)), damaged=True)
+
+
+def _refusal(study: Sequence[Header]) -> str:
+    modalities = {header.modality for header in study}
+    if "CT" in modalities:
+        return "no lungs found: it holds only scouts, screenshots or reports; give the study's axial CT series"
+    if "US" in modalities:
+        return "ultrasound DICOM is not read by this release; export it as video or PNG"
+    known = sorted({_MODALITIES[modality] for modality in modalities & _MODALITIES.keys()})
+    return f"no lungs found: it holds {' and '.join(known) + ', not CT' if known else 'no CT images'}; give a chest CT"
+
+
+def _folder(file: StoredFile) -> PurePosixPath:
+    return file.location.parent
+
+
+def _grouped[T, K](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -1,0 +1,77 @@
+"""What every format shares: the limits on size, Hounsfield units, and the test of a grid."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models.errors import UserError
+from realtime.ct.reading.protocol import MAX_SLICES, MAX_VOXELS
+from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
+
+
+def check_size(slices: int, rows: int, columns: int) -> None:
+    if slices > MAX_SLICES:
+        raise UserError(f"the scan has {slices} slices, and the limit is {MAX_SLICES}; export the chest alone")
+    if slices * rows * columns > MAX_VOXELS:
+        raise UserError(
+            f"the scan has {columns}×{rows}×{slices} voxels, and the limit is {MAX_VOXELS:,}; export the chest alone"
+        )
+
+
+def check_shape(name: str, shape: tuple[int, ...], components: int) -> None:
+    """`shape` is a volume file's columns, rows, slices and any further axes."""
+    if components != 1:
+        raise UserError(f"{name} has colours or vectors for voxels; give a CT volume in Hounsfield units")
+    if len(shape) < 3 or min(shape) < 1:
+        raise UserError(f"{name} is not a 3-D volume; give the whole scan")
+    if (volumes := math.prod(shape[3:])) > 1:
+        raise UserError(f"{name} holds {volumes} volumes (it is {len(shape)}-D); save each as a file of its own")
+    check_size(shape[2], shape[1], shape[0])
+
+
+def to_hounsfield(stored: np.ndarray, slope: float = 1, intercept: float = 0) -> Hounsfield:
+    """For a slice at a time, as it works on a copy in floating point."""
+    with np.errstate(all="ignore"):
+        hu = stored.astype(np.float32)
+        hu *= slope
+        hu += intercept
+    np.fmax(hu, AIR_HU, out=hu)  # unlike clip, this replaces NaN
+    return np.minimum(hu, np.iinfo(np.int16).max, out=hu).round(out=hu).astype(np.int16)
+
+
+def are_independent(steps_mm: ArrayLike) -> bool:
+    """Whether these steps are finite, and lead in clearly different directions."""
+    steps_mm = np.asarray(steps_mm, float)
+    lengths_mm = np.linalg.norm(steps_mm, axis=1, keepdims=True)
+    if not (np.isfinite(lengths_mm).all() and lengths_mm.min() > 1e-6):
+        return False
+    return bool(np.linalg.svdvals(steps_mm / lengths_mm).min() > 0.1)
+
+
+def even_volume(hu: Hounsfield, origin_mm: Coordinates, steps_mm: Coordinates, oriented: bool) -> Volume:
+    """`steps_mm` [3, 3] lead to the next column, row and slice."""
+    fault = None if oriented else "its header gives no orientation; convert it again from DICOM, or give the DICOM"
+    if not (are_independent(steps_mm) and np.isfinite(origin_mm).all()):
+        origin_mm, steps_mm = np.zeros(3), np.eye(3)
+        fault = "its header's spacing or orientation is impossible; convert it again from DICOM, or give the DICOM"
+    return Volume(hu, origin_mm + np.arange(len(hu))[:, None] * steps_mm[2], steps_mm[:2], fault=fault)
+
+
+def damage(name: str, cause: str | None = None) -> UserError:
+    return UserError(f"cannot read {name}: {cause or 'it is cut off or damaged'}; copy or export it again")
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Parsers raise nearly anything on a damaged file, and their messages may quote it."""
+    try:
+        yield
+    except UserError:
+        raise
+    except MemoryError as error:
+        raise UserError(f"there is not enough memory to read {name}; close other programs") from error
+    except Exception as error:
+        raise damage(name, getattr(error, "strerror", None)) from error
