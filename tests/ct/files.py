@@ -9,6 +9,13 @@ from realtime.ct.volume import Volume
 INTERCEPT = -1024
 
 
+def noise(slices=4, seed=0, spacing_mm=2.5):
+    """A tiny volume in which no two axes, and no two slices, are alike."""
+    hu = np.random.default_rng(seed).integers(-1024, 2000, (slices, 32, 40), np.int16)
+    origins_mm = np.array([-20.0, -30, 100]) + np.arange(slices)[:, None] * [0, 0, spacing_mm]
+    return Volume(hu, origins_mm, np.array([[0.7, 0, 0], [0, 0.9, 0]]))
+
+
 def flipped(volume, axes):
     """The same patient, stored backwards along these axes of `volume.hu`: 0 slices, 1 rows, 2 columns."""
     origins_mm, steps_mm = volume.origins_mm, volume.steps_mm.copy()
@@ -55,6 +62,32 @@ def dicom_slices(volume, **overrides):
                 setattr(dataset, keyword, value)
         datasets.append(dataset)
     return datasets
+
+
+def enhanced(datasets):
+    """The slices as one multi-frame file."""
+    groups = {
+        "PlanePositionSequence": ["ImagePositionPatient"],
+        "PixelValueTransformationSequence": ["RescaleSlope", "RescaleIntercept"],
+    }
+    shared = {"PlaneOrientationSequence": ["ImageOrientationPatient"], "PixelMeasuresSequence": ["PixelSpacing"]}
+
+    def moved(dataset, sequences):
+        group = Dataset()
+        for sequence, keywords in sequences.items():
+            item = Dataset()
+            for keyword in keywords:
+                item.add(dataset[keyword])
+                delattr(dataset, keyword)
+            setattr(group, sequence, [item])
+        return group
+
+    whole = datasets[0]
+    whole.PerFrameFunctionalGroupsSequence = [moved(dataset, groups) for dataset in datasets]
+    whole.SharedFunctionalGroupsSequence = [moved(whole, shared)]
+    whole.PixelData = b"".join(dataset.PixelData for dataset in datasets)
+    whole.SOPClassUID, whole.NumberOfFrames = uid.EnhancedCTImageStorage, len(datasets)
+    return whole
 
 
 def save_dicom(datasets, folder):

@@ -58,7 +58,7 @@ class Header:
 
 
 def read_dataset(stream: IO[bytes], pixels: bool) -> Dataset:
-    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)  # type: ignore[arg-type]
+    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, _ = dataset.original_encoding
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian

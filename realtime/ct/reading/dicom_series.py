@@ -12,7 +12,7 @@ from realtime.ct.reading.dicom_pixels import stored_pixels
 from realtime.ct.reading.dicom_stack import stack_slices
 from realtime.ct.reading.storage import Storage, StoredFile
 from realtime.ct.reading.voxels import check_size, damage, reporting_damage, to_hounsfield
-from realtime.ct.volume import AIR_HU, Hounsfield, Volume
+from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
 
 _FEWEST_SLICES_OF_A_SCAN = 10  # bolus tracking and test shots have fewer
 _AXIAL_COSINE = 0.85  # a gantry tilts by up to 30 degrees
@@ -57,13 +57,17 @@ class DicomSeries:
         fault = stack.fault or (None if one_phase else _SEVERAL_PHASES)
         return Volume(hu, stack.origins_mm, stack.steps_mm, stack.thickness_mm, fault)
 
-    def datasets(self) -> list[Dataset]:
+    def slice_at(self, point_mm: Coordinates) -> Slice:
+        distances_mm = np.abs((self._stack.origins_mm - point_mm) @ self._stack.normal)
+        return self._stack.places[distances_mm.argmin()][0]
+
+    def datasets(self) -> dict[StoredFile, Dataset]:
         """The header of each file that the volume is made of. These hold the patient's identity."""
-        datasets = []
+        datasets = {}
         with Storage() as storage, warnings.catch_warnings(action="ignore"):
             for file in dict.fromkeys(place[0].file for place in self._stack.places):
                 with reporting_damage(file.name), storage.open(file) as stream:
-                    datasets.append(read_dataset(stream, pixels=False))
+                    datasets[file] = read_dataset(stream, pixels=False)
         return datasets
 
 

@@ -20,6 +20,7 @@ from realtime.ct.volume import Hounsfield, Volume
 _HEADER_BYTES = 2**16
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)
 _NRRD_ORIENTATION = re.compile(rb"^space directions:", re.MULTILINE)
+_META_DIMENSIONS = re.compile(rb"^\s*NDims\s*[=:]\s*[1-9]\s*$", re.MULTILINE)
 _stderr_lock = threading.Lock()
 
 
@@ -27,12 +28,14 @@ def read_with_itk(file: StoredFile, suffix: str, storage: Storage) -> Volume:
     with storage.open(file) as stream:
         header = stream.read(_HEADER_BYTES)
     is_nrrd = suffix in (".nrrd", ".nhdr")
+    if not (is_nrrd or _META_DIMENSIONS.search(header)):  # MetaIO crashes on a negative count
+        raise damage(file.name)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
     with _on_disk(file, suffix, _data_file(file, header, storage), storage) as path, _native_stderr() as complaints:
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
-        check_shape(file.name, reader.GetSize(), reader.GetNumberOfComponents())
+        check_shape(file.name, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
         image = reader.Execute()
     if re.search(rb"(?i)failed|not read completely", complaints):  # MetaIO may say so, and still return voxels
         raise damage(file.name)

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import math
 from typing import IO, Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def read_nifti(stream: IO[bytes], name: str) -> Volume:
     header: Any = kind(start[: kind.sizeof_hdr], check=False)
     header.check_fix(_SILENT)
     shape, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
-    check_shape(name, shape, components=1 if dtype.kind in "iuf" else 2)
+    check_shape(name, shape, scalar=dtype.kind in "iuf" and math.prod(shape[4:]) == 1)  # the fifth axis is a vector's
     if header["magic"].item() != header.single_magic:
         raise damage(name, "it is a header without voxels")
 

@@ -11,6 +11,9 @@ from models.errors import UserError
 from realtime.ct.reading.protocol import MAX_SLICES, MAX_VOXELS
 from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
 
+_STEP_RANGE_MM = (1e-4, 1e3)
+_FURTHEST_ORIGIN_MM = 1e6
+
 
 def check_size(slices: int, rows: int, columns: int) -> None:
     if slices > MAX_SLICES:
@@ -21,9 +24,9 @@ def check_size(slices: int, rows: int, columns: int) -> None:
         )
 
 
-def check_shape(name: str, shape: tuple[int, ...], components: int) -> None:
+def check_shape(name: str, shape: tuple[int, ...], scalar: bool) -> None:
     """`shape` is a volume file's columns, rows, slices and any further axes."""
-    if components != 1:
+    if not scalar:
         raise UserError(f"{name} has colours or vectors for voxels; give a CT volume in Hounsfield units")
     if len(shape) < 3 or min(shape) < 1:
         raise UserError(f"{name} is not a 3-D volume; give the whole scan")
@@ -43,10 +46,10 @@ def to_hounsfield(stored: np.ndarray, slope: float = 1, intercept: float = 0) ->
 
 
 def are_independent(steps_mm: ArrayLike) -> bool:
-    """Whether these steps are finite, and lead in clearly different directions."""
+    """Whether these steps have possible lengths, and lead in clearly different directions."""
     steps_mm = np.asarray(steps_mm, float)
     lengths_mm = np.linalg.norm(steps_mm, axis=1, keepdims=True)
-    if not (np.isfinite(lengths_mm).all() and lengths_mm.min() > 1e-6):
+    if not _STEP_RANGE_MM[0] < lengths_mm.min() <= lengths_mm.max() < _STEP_RANGE_MM[1]:
         return False
     return bool(np.linalg.svdvals(steps_mm / lengths_mm).min() > 0.1)
 
@@ -54,7 +57,7 @@ def are_independent(steps_mm: ArrayLike) -> bool:
 def even_volume(hu: Hounsfield, origin_mm: Coordinates, steps_mm: Coordinates, oriented: bool) -> Volume:
     """`steps_mm` [3, 3] lead to the next column, row and slice."""
     fault = None if oriented else "its header gives no orientation; convert it again from DICOM, or give the DICOM"
-    if not (are_independent(steps_mm) and np.isfinite(origin_mm).all()):
+    if not (are_independent(steps_mm) and np.abs(origin_mm).max() < _FURTHEST_ORIGIN_MM):
         origin_mm, steps_mm = np.zeros(3), np.eye(3)
         fault = "its header's spacing or orientation is impossible; convert it again from DICOM, or give the DICOM"
     return Volume(hu, origin_mm + np.arange(len(hu))[:, None] * steps_mm[2], steps_mm[:2], fault=fault)
