@@ -19,8 +19,8 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from export.nodes import DOMAIN, FFT_AMPLITUDE_PHASE, FFT_INVERSE, PRIOR_DCN, VERSION
+from models.networks import Network
 from models.prior_detr.fft_branch import AmplitudePhase, InverseFFT
-from models.prior_detr.network import PriorDetr
 from models.prior_detr.prior_dcn import PriorSampling
 from models.processing import NetworkOutput
 
@@ -66,7 +66,7 @@ class _NamedNode(nn.Module):
         )
 
 
-def to_onnx(network: PriorDetr) -> onnx.ModelProto:
+def to_onnx(network: Network) -> onnx.ModelProto:
     """The float32 graph for one picture."""
     network, nodes = copy.deepcopy(network).eval(), {}
     for name, module in list(network.named_modules()):

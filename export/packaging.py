@@ -12,13 +12,13 @@ from export.quantise import quantise
 from models.boxes import Pixels
 from models.bundle import PARITY, Bundle, seal_bundle
 from models.card import ModelCard
-from models.prior_detr.network import PriorDetr
+from models.networks import Network
 from models.processing import NetworkOutput
 from models.weights import load_network, save_weights
 
 
 def write_bundle(
-    network: PriorDetr, card: ModelCard, folder: Path, calibration: list[Pixels], parity: list[Pixels]
+    network: Network, card: ModelCard, folder: Path, calibration: list[Pixels], parity: list[Pixels]
 ) -> Bundle:
     """Both lists hold preprocessed pictures. `parity` is stored, so it must show no patient."""
     bundle = Bundle(folder, card)

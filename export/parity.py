@@ -59,7 +59,8 @@ def require_parity(backend: Backend, bundle: Bundle) -> None:
     for number, output in _outputs(backend, pictures):
         if not output.is_finite():
             raise ParityError(f"its output for test picture {number} is not finite")
-        expected, actual = (postprocess(o, Region.whole(pictures[number])) for o in (expected_outputs[number], output))
+        whole, duplicate_iou = Region.whole(pictures[number]), bundle.card.architecture.duplicate_iou
+        expected, actual = (postprocess(o, whole, duplicate_iou) for o in (expected_outputs[number], output))
         # Down to the best expected score, so that even a model that shows nothing can fail.
         threshold = min(bundle.card.thresholds.show, expected.scores[0])
         if not agree(expected, actual, threshold, tolerance):

@@ -17,7 +17,7 @@ from models.boxes import Pixels
 
 # Dense convolutions and the linear maps over whole feature maps hold nearly all the work. Whatever places
 # a box or a sampling point, and the spectrum, whose amplitudes span orders of magnitude, stays in float32.
-CONVOLUTIONS = re.compile(r"backbone\.(stem|stages)(?!.*\.aa\.)|msffm\.(projections|coarsest)")
+CONVOLUTIONS = re.compile(r"backbone\.(stem|stages)(?!.*\.aa\.)|msffm\.(projections|coarsest)|neck\.")
 LINEAR_MAPS = re.compile(r"^(?!decoder).*ffn\.|\.perceive\.|^interaction\.|\.dcn\.(value|output)|attention\.value")
 WEIGHT_STEPS = 64  # either side of zero, with reduce_range
 

@@ -17,6 +17,11 @@ def box_sizes(boxes: Floats) -> Floats:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def box_centres(boxes: Floats) -> Floats:
+    """[..., (x, y)]"""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
 def box_iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of every pair, [len(first), len(second)]."""
     a, b = first[:, None], second[None]

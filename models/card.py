@@ -1,14 +1,16 @@
 """The model card: everything about a bundle that is not weights."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 
+from models.msdet.config import MsDetConfig
 from models.prior_detr.config import PriorDetrConfig
 
 FORMAT_VERSION = 1
 ANY_NODULE = "nodule"  # as a class or category name, it matches every class
+Architecture = PriorDetrConfig | MsDetConfig
 Precision = Literal["float32", "float16", "int8"]
 GraphPrecision = Literal["float32", "int8"]  # a bundle has a graph in each
 Score = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -17,9 +19,13 @@ Score = Annotated[float, msgspec.Meta(gt=0, le=1)]
 class Preprocessing(msgspec.Struct, frozen=True):
     """What `models.processing` must do for these weights; any other value is refused."""
 
-    crop: Literal["scan-area"] = "scan-area"
+    crop: Literal["scan-area", "lungs"] = "scan-area"
     colour: Literal["grey"] = "grey"
-    resize: Literal["stretch"] = "stretch"
+    resize: Literal["stretch", "1-mm"] = "stretch"
+
+    @classmethod
+    def of(cls, architecture: Architecture) -> Self:
+        return cls("lungs", "grey", "1-mm") if isinstance(architecture, MsDetConfig) else cls()
 
 
 class Thresholds(msgspec.Struct, frozen=True):
@@ -39,6 +45,7 @@ class Accuracy(msgspec.Struct, frozen=True):
     precision: float | None  # this and the rest: any class, at the `show` threshold
     recall: float | None
     normal_images_boxed: float | None
+    hit_rate: float | None = None  # CT only: by LUNA16's rule, at half a false positive a slice
 
 
 class TrainingData(msgspec.Struct, frozen=True):
@@ -51,7 +58,7 @@ class TrainingData(msgspec.Struct, frozen=True):
 
 class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
-    architecture: PriorDetrConfig
+    architecture: Architecture
     preprocessing: Preprocessing = Preprocessing()
     classes: Annotated[list[str], msgspec.Meta(min_length=1)]
     thresholds: Thresholds
@@ -60,6 +67,10 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     limits: list[str] = []
     accuracy: dict[GraphPrecision, dict[str, Accuracy]] = {}  # by precision, then by data set
     sha256: dict[str, str] = {}  # of each other file in the bundle
+
+    def __post_init__(self) -> None:
+        if self.preprocessing != Preprocessing.of(self.architecture):
+            raise ValueError(f"this release has no such preprocessing for {self.architecture.title}")
 
     def was_trained_on(self, *identifiers: object) -> bool:
         """Whether one of these patient ids or series UIDs is in the training data."""

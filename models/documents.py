@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from models.errors import UserError
+
+Positive = Annotated[int, msgspec.Meta(gt=0)]
 
 
 def read_document[T](path: Path, kind: type[T], remedy: str) -> T:

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from models.boxes import Floats, Pixels, box_cxcywh_to_xyxy, box_iou
 
-DUPLICATE_IOU = 0.5
-
 
 class NetworkOutput(NamedTuple):
     """One picture's queries. The field names are the ONNX graph's output names."""
@@ -71,16 +69,20 @@ def to_grey(image: Pixels) -> Pixels:
 
 
 def preprocess(scan: Pixels, size: int) -> Pixels:
-    """Stretch a grey or BGR scan area to grey [size, size].
+    """Stretch a grey or BGR scan area to grey [size, size]."""
+    return resample(to_grey(scan), size, size)
 
-    Speckle aliases under plain bilinear shrinking, and OpenCV's area filter is slow. A box filter
-    first lets every pixel count; its sides are odd, so that nothing shifts.
+
+def resample(grey: Pixels, width: int, height: int) -> Pixels:
+    """Speckle aliases under plain bilinear shrinking, and OpenCV's area filter is slow.
+
+    A box filter first lets every pixel count; its sides are odd, so that nothing shifts.
     """
-    smoothed = cv2.blur(to_grey(scan), [side // size | 1 for side in scan.shape[1::-1]])
-    return np.asarray(cv2.resize(smoothed, (size, size), interpolation=cv2.INTER_LINEAR))
+    smoothed = cv2.blur(grey, (grey.shape[1] // width | 1, grey.shape[0] // height | 1))
+    return np.asarray(cv2.resize(smoothed, (width, height), interpolation=cv2.INTER_LINEAR))
 
 
-def postprocess(output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
+def postprocess(output: NetworkOutput, view: Region, duplicate_iou: float, min_score: float = 0.0) -> Detections:
     """Merge queries that found the same nodule, and place the boxes in the source's pixels.
 
     A merged nodule has its best query's score, and the score-weighted mean box and classes,
@@ -89,14 +91,15 @@ def postprocess(output: NetworkOutput, area: Region, min_score: float = 0.0) -> 
     order = np.argsort(-output.scores, kind="stable")
     scores, probabilities = output.scores[order], output.class_probabilities[order]
     boxes = box_cxcywh_to_xyxy(output.boxes_cxcywh[order]).clip(0, 1)
-    same = (box_iou(boxes, boxes) >= DUPLICATE_IOU) | np.eye(len(boxes), dtype=bool)
+    strong = np.count_nonzero(scores >= min_score)
+    same = (box_iou(boxes[:strong], boxes) >= duplicate_iou) | np.eye(strong, len(boxes), dtype=bool)
     free, leaders = np.ones(len(boxes), bool), []
-    for query in np.flatnonzero(scores >= min_score):
+    for query in range(strong):
         if free[query]:
             same[query] &= free
             free &= ~same[query]
             leaders.append(query)
     votes = same[leaders] * (scores**2 + 1e-12)
     votes /= votes.sum(1, keepdims=True)
-    placed = votes @ boxes * np.array(area.size * 2, np.float32) + np.array(area[:2] * 2, np.float32)
+    placed = votes @ boxes * np.array(view.size * 2, np.float32) + np.array(view[:2] * 2, np.float32)
     return Detections(placed, scores[leaders], votes @ probabilities)

@@ -8,16 +8,16 @@ from torch import Tensor, nn
 
 from models.bundle import Bundle
 from models.errors import UserError
-from models.prior_detr.network import PriorDetr
+from models.networks import Network, build_network
 
 
 def save_weights(network: nn.Module, path: Path) -> None:
     path.write_bytes(safetensors.torch.save({name: _halved(t) for name, t in network.state_dict().items()}))
 
 
-def load_network(bundle: Bundle) -> PriorDetr:
+def load_network(bundle: Bundle) -> Network:
     """In float32, ready for inference."""
-    network = PriorDetr(bundle.card.architecture, len(bundle.card.classes))
+    network = build_network(bundle.card.architecture, len(bundle.card.classes))
     try:
         network.load_state_dict(safetensors.torch.load_file(bundle.weights))
     except RuntimeError as error:

@@ -2,18 +2,22 @@
 
 from models.errors import UserError
 from models.processing import Detections, Region
-from realtime.api import track
+from realtime.api import examine_scan, track
+from realtime.ct.nodule import LungNodule, ScanResult
 from realtime.detector import Detector, NoScanError, load_detector
 from realtime.records import TrackedFrame, TrackedNodule
 
 __all__ = [
     "Detections",
     "Detector",
+    "LungNodule",
     "NoScanError",
     "Region",
+    "ScanResult",
     "TrackedFrame",
     "TrackedNodule",
     "UserError",
+    "examine_scan",
     "load_detector",
     "track",
 ]

@@ -10,13 +10,14 @@ from export.backends.protocol import Backend
 from models.boxes import Pixels
 from models.bundle import Bundle, open_bundle
 from models.card import Precision
+from models.ct_processing import MAX_PIXEL_MM, MIN_PIXEL_MM
 from models.errors import UserError
-from models.processing import Detections, NetworkOutput, Region, postprocess, preprocess
-from realtime.scan_area import find_scan_area
+from models.processing import Detections, NetworkOutput, Region, postprocess
+from realtime.framing import Framing
 
 
 class NoScanError(UserError):
-    """The picture shows no ultrasound scan, so it was not examined."""
+    """The picture shows no scan, so it was not examined."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,17 @@ class Detector:
     bundle: Bundle
     backend: Backend
 
-    def __call__(self, image: Pixels, *, area: Region | None = None, min_score: float | None = None) -> Detections:
-        """The nodules in a scanner's screen or a cropped scan, grey [H, W] or BGR [H, W, 3].
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.bundle.card.architecture)
+
+    def __call__(
+        self, image: Pixels, *, area: Region | None = None, min_score: float | None = None, pixel_mm: float = 1.0
+    ) -> Detections:
+        """The nodules in a scanner's screen, a cropped scan or a windowed CT slice, grey [H, W] or BGR [H, W, 3].
 
         `area` replaces the search for the scan area, and `min_score` the model card's threshold.
+        `pixel_mm` is a CT slice's scale.
         """
         if (
             not isinstance(image, np.ndarray)
@@ -38,23 +46,27 @@ class Detector:
             or image.shape[2:] not in ((), (3,))
         ):
             raise UserError("the picture must be a uint8 array, grey [H, W] or BGR [H, W, 3]")
-        area = Region(*area) if area else find_scan_area(image)
+        area = Region(*area) if area else self.framing.find_area(image)
         if area is None:
-            raise NoScanError("the picture shows no ultrasound scan; if it does, say where with area=")
+            raise NoScanError("the picture shows no scan; if it does, say where with area=")
         if not (0 <= area.x0 < area.x1 <= image.shape[1] and 0 <= area.y0 < area.y1 <= image.shape[0]):
             raise UserError(f"{area} is not inside the picture; give x0, y0, x1, y1 in its pixels")
+        if self.framing.is_ct and not MIN_PIXEL_MM <= pixel_mm <= MAX_PIXEL_MM:
+            raise UserError(f"pixel_mm must be between {MIN_PIXEL_MM} and {MAX_PIXEL_MM}")
         threshold = self.bundle.card.thresholds.show if min_score is None else min_score
-        return self.interpret(self.backend(self.prepare(image, area)), area, threshold)
+        output = self.backend(self.framing.prepare(image, area, (pixel_mm, pixel_mm)))
+        return self.interpret(output, self.framing.view(area, (pixel_mm, pixel_mm)), threshold)
 
-    def prepare(self, image: Pixels, area: Region) -> Pixels:
-        return preprocess(area.crop(image), self.bundle.card.architecture.input_size)
+    def require_ct(self) -> None:
+        if not self.framing.is_ct:
+            raise UserError(f"{self.bundle.name} is an ultrasound model; for a CT scan, use --model lung-ct")
 
-    def interpret(self, output: NetworkOutput, area: Region, min_score: float = 0.0) -> Detections:
+    def interpret(self, output: NetworkOutput, view: Region, min_score: float = 0.0) -> Detections:
         if not output.is_finite():
             raise BackendUnavailableError(
                 f"{self.backend.name} gave scores or boxes that are not finite; try another --backend"
             )
-        return postprocess(output, area, min_score)
+        return postprocess(output, view, self.bundle.card.architecture.duplicate_iou, min_score)
 
 
 def load_detector(

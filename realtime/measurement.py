@@ -20,7 +20,6 @@ from realtime.detector import Detector, load_detector
 from realtime.latency import LatencyHistogram
 from realtime.pipeline import Pipeline
 from realtime.results import Results
-from realtime.scan_area import find_scan_area
 from realtime.sinks.overlay import Overlay
 from realtime.sources.choice import open_source
 from realtime.sources.protocol import Source
@@ -73,12 +72,13 @@ def _pictures(source: Source, detector: Detector, max_frames: int) -> list[Pixel
     """Preprocessed scans from all along the source."""
     step = -(-min(max_frames, source.info.frame_count or max_frames) // MODEL_ONLY_PICTURES)
     with closing(source.frames()) as frames:
-        images = (frame.image for frame in itertools.islice(frames, 0, max_frames, step))
-        pictures = [detector.prepare(image, area) for image in images if (area := find_scan_area(image))]
+        pictures = [
+            detector.framing.prepare(frame.examined, area, frame.pixel_mm)
+            for frame in itertools.islice(frames, 0, max_frames, step)
+            if (area := frame.area or detector.framing.find_area(frame.image))
+        ]
     if not pictures:
-        raise UserError(
-            f"{source.info.name} shows no ultrasound scan, so there is nothing to time; try --source phantom"
-        )
+        raise UserError(f"{source.info.name} shows no scan, so there is nothing to time; try --source phantom")
     return pictures
 
 

@@ -16,13 +16,14 @@ from models.processing import Detections, NetworkOutput, Region
 from realtime.channel import Channel
 from realtime.detector import Detector
 from realtime.records import Frame, TrackedFrame
-from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.scan_area import ScanAreaFollower
 from realtime.sources.protocol import Source
 from realtime.tracking.protocol import Tracker
 from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
 
 FILE_QUEUE_FRAMES = 4  # evens out slow frames; live sources queue one, since waiting is lag
+CANDIDATE_SCORE = 0.1  # in a CT volume, weaker boxes are not worth judging in 3-D
 STOP_TIMEOUT_S = 2.0  # a read from a stalled device cannot be interrupted, only abandoned
 
 
@@ -45,8 +46,13 @@ class Pipeline:
         self.source, self.detector, self._max_frames = source, detector, max_frames
         self.stopped = False  # whether it ended before its source did
         info, thresholds = source.info, detector.bundle.card.thresholds
-        self._find_area = find_scan_area if info.stills else ScanAreaFollower().update
-        self._tracker: Tracker = StillsTracker(thresholds) if info.stills else VideoTracker(thresholds)
+        self._framing = framing = detector.framing
+        if info.ct:
+            detector.require_ct()
+        independent = info.stills or framing.is_ct  # a small lung nodule lasts one slice
+        self._find_area = framing.find_area if independent else ScanAreaFollower().update
+        min_score = min(CANDIDATE_SCORE, thresholds.show) if info.ct else thresholds.show
+        self._tracker: Tracker = StillsTracker(min_score) if independent else VideoTracker(thresholds)
         self._frame_shape: tuple[int, ...] = ()
         self._indices = itertools.count()
         capacity = 1 if info.live else FILE_QUEUE_FRAMES
@@ -102,8 +108,10 @@ class Pipeline:
             _forward(frames, self._captured)
 
     def _prepare(self, frame: Frame) -> Prepared:
-        area = self._find_area(frame.image)
-        return Prepared(frame, area, None if area is None else self.detector.prepare(frame.image, area))
+        area = frame.area or self._find_area(frame.image)
+        if area is None or (frame.mask is not None and not frame.mask.any()):
+            return Prepared(frame, area, None)
+        return Prepared(frame, area, self._framing.prepare(frame.examined, area, frame.pixel_mm))
 
     def _infer(self, batch: list[Prepared]) -> list[Inferred]:
         pictures = [prepared.picture for prepared in batch if prepared.picture is not None]
@@ -133,7 +141,7 @@ class Pipeline:
         self._frame_shape = frame.image.shape[:2]
         found = Detections.none()
         if area is not None and output is not None:
-            found = self.detector.interpret(output, area, self._tracker.min_score)
+            found = self.detector.interpret(output, self._framing.view(area, frame.pixel_mm), self._tracker.min_score)
         return TrackedFrame(next(self._indices), frame, area, self._tracker.update(found, frame.time_s))
 
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from models.boxes import Pixels
+from models.ct_processing import PixelSize
 from models.processing import Region
 
 
@@ -13,6 +14,14 @@ class Frame:
     time_s: float  # since the source's first frame
     name: str | None = None  # a still's file name
     captured_s: float = field(default_factory=time.perf_counter)
+    # Only a slice of a CT volume has these:
+    area: Region | None = None  # the same for every slice
+    mask: Pixels | None = None  # 255 on the lungs
+    pixel_mm: PixelSize | None = None
+
+    @property
+    def examined(self) -> Pixels:
+        return self.image if self.mask is None else self.image & self.mask
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import msgspec
 
 from models.card import Precision
 
-Status = Literal["complete", "stopped", "failed"]
+Status = Literal["complete", "incomplete", "stopped", "failed"]
 
 
 class RunSummary(msgspec.Struct, kw_only=True):
@@ -23,6 +23,11 @@ class RunSummary(msgspec.Struct, kw_only=True):
     frames: int
     no_scan_frames: int
     dropped: int
-    nodules: int
+    nodules: int = 0
     fps: float
     latency_ms: dict[str, float]  # from capture until every sink has the frame
+    # CT scans only:
+    incomplete: tuple[str, ...] = ()
+    seriesuid: str | None = None
+    series: str | None = None  # which was taken, where there was a choice
+    in_training: bool = False

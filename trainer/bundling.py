@@ -9,15 +9,13 @@ from msgspec.structs import replace
 
 from export.backends.choice import BACKENDS, BackendUnavailableError, allowed_choices, load_first_working
 from export.packaging import write_bundle
-from models.boxes import Pixels
 from models.bundle import CARD, Bundle, seal_bundle
-from models.card import Accuracy, GraphPrecision, ModelCard, Thresholds, TrainingData
+from models.card import Accuracy, GraphPrecision, ModelCard, Preprocessing, Thresholds, TrainingData, patient_key
 from models.documents import read_document
-from models.prior_detr.network import PriorDetr
-from models.processing import preprocess
+from models.networks import Network
 from realtime.detector import Detector
-from realtime.sources.phantom import SCAN_AREA, Phantom
 from trainer.coco import LabelledSet
+from trainer.method import Method
 from trainer.metrics import choose_thresholds, mean_ap, measure, nodule_count
 from trainer.prediction import predict
 from trainer.splits import Splits
@@ -25,11 +23,8 @@ from trainer.splits import Splits
 log = logging.getLogger(__name__)
 
 MAX_AP_LOSS = 0.01  # that reduced precision may cost
-PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
-LIMITS = [
-    "It was trained on grey B-mode stills, and has not been validated clinically or on real nodule video.",
-    "It misses nodules, and boxes things that are not nodules. No box does not mean no nodule.",
-]
+CALIBRATION_PICTURES = 128
+LIMIT = "It misses nodules, and boxes things that are not nodules. No box does not mean no nodule."
 
 
 class _Credit(msgspec.Struct):
@@ -37,30 +32,35 @@ class _Credit(msgspec.Struct):
     limit: str | None = None
 
 
-def make_bundle(network: PriorDetr, splits: Splits, calibration: list[Pixels], folder: Path) -> Bundle:
-    phantom = Phantom()
-    parity = [preprocess(SCAN_AREA.crop(phantom.screen(i)), network.config.input_size) for i in PARITY_FRAMES]
+def make_bundle(network: Network, method: Method, splits: Splits, folder: Path) -> Bundle:
+    card = _unmeasured_card(network, splits, [*method.limits, LIMIT])
+    calibration = method.data.plain_pictures(CALIBRATION_PICTURES)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
-        bundle = write_bundle(network, _unmeasured_card(network, splits), Path(staging), calibration, parity)
+        bundle = write_bundle(network, card, Path(staging), calibration, method.parity_pictures())
         bundle = seal_bundle(bundle.folder, _measured_card(bundle, splits))
         for name in (*bundle.card.sha256, CARD):  # the card last: it is what makes the folder a bundle
             (bundle.folder / name).replace(folder / name)
     return Bundle(folder, bundle.card)
 
 
-def _unmeasured_card(network: PriorDetr, splits: Splits) -> ModelCard:
+def _unmeasured_card(network: Network, splits: Splits, limits: list[str]) -> ModelCard:
     known = read_document(Path(__file__).with_name("credits.toml"), dict[str, _Credit], "reinstall Nodulescope")
     credits = [known.get(data.name.split("/")[0], _Credit()) for data in splits.train]
     return ModelCard(
         architecture=network.config,
+        preprocessing=Preprocessing.of(network.config),
         classes=splits.classes,
         thresholds=Thresholds(1.0, 1.0),
         training_data=[
-            TrainingData(data.name, len(data.images), nodule_count(data), credit.credit)
+            TrainingData(data.name, len(data.images), nodule_count(data), credit.credit, _patients(data))
             for data, credit in zip(splits.train, credits, strict=True)
         ],
-        limits=LIMITS + [credit.limit for credit in credits if credit.limit],
+        limits=limits + [credit.limit for credit in credits if credit.limit],
     )
+
+
+def _patients(data: LabelledSet) -> list[str]:
+    return sorted({patient_key(identifier) for image in data.images for identifier in image.patient_identifiers})
 
 
 def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
@@ -69,7 +69,8 @@ def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
         return Detector(bundle, load_first_working(bundle, [c for c in choices if not BACKENDS[c.backend].needs_gpu]))
 
     def accuracy(detector: Detector, sets: list[LabelledSet]) -> dict[str, Accuracy]:
-        return {data.name: measure(data, predict(detector, data), splits.classes, thresholds.show) for data in sets}
+        show, is_ct = thresholds.show, detector.framing.is_ct
+        return {data.name: measure(data, predict(detector, data), splits.classes, show, is_ct) for data in sets}
 
     detectors: dict[GraphPrecision, Detector] = {"float32": detector("float32")}
     thresholds = choose_thresholds([(data, predict(detectors["float32"], data)) for data in splits.validation])

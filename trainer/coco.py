@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from models.boxes import Floats, Pixels
 from models.card import ANY_NODULE
+from models.ct_processing import PixelSize
 from models.documents import read_document
 from models.errors import UserError
+from models.processing import Region
+from realtime.framing import Framing
 from realtime.sources.pictures import read_picture
 
 Id = int | str
@@ -24,6 +27,9 @@ class _Image(msgspec.Struct):
     width: float
     height: float
     group: Id | None = None
+    pixel_mm: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    seriesuid: str | None = None
+    hard_negatives: list[tuple[float, float]] = []
 
 
 class _Annotation(msgspec.Struct):
@@ -53,6 +59,22 @@ class LabelledImage:
     boxes: Floats  # [n, 4]: x0, y0, x1, y1
     names: list[str]
     ignored: NDArray[np.bool_]
+    pixel_mm: float | None
+    seriesuid: str | None  # of the CT scan that it is a slice of
+    hard_negatives: Floats  # [n, (x, y)]: places that training visits as often as nodules
+
+    @property
+    def pixel_size(self) -> PixelSize | None:
+        return None if self.pixel_mm is None else (self.pixel_mm, self.pixel_mm)
+
+    @property
+    def patient_identifiers(self) -> list[Id]:
+        """CT only, since other sets' groups are small numbers that mean nothing outside their file."""
+        return [] if self.seriesuid is None else [self.seriesuid, *([] if self.group is None else [self.group])]
+
+    def area(self, framing: Framing) -> Region:
+        pixels = self.read()
+        return framing.find_area(pixels) or Region.whole(pixels)
 
     def read(self) -> Pixels:
         image = read_picture(self.path)
@@ -112,6 +134,9 @@ def read_coco(path: Path) -> LabelledSet:
             boxes,
             [names[a.category_id] for a in annotations],
             np.array([a.iscrowd for a in annotations], bool),
+            image.pixel_mm,
+            image.seriesuid,
+            np.array(image.hard_negatives, np.float32).reshape(-1, 2),
         )
 
     return LabelledSet(path, [labelled(i) for i in file.images], {name: id_ for id_, name in names.items()})

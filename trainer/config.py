@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from models.documents import read_document
-from models.prior_detr.config import Positive, PriorDetrConfig
+from models.card import Architecture
+from models.documents import Positive, read_document
+from models.msdet.config import MsDetConfig
+from models.prior_detr.config import PriorDetrConfig
 
 CONFIG_FOLDER = Path(__file__).with_name("configs")
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -44,17 +46,25 @@ class AugmentationConfig(Section, frozen=True):
     plain_ending: Share = 0.0  # the last share of the epochs goes without side-by-side views
 
 
-class TrainConfig(Section, frozen=True):
-    model: PriorDetrConfig = PriorDetrConfig()
-    loss: LossConfig = LossConfig()
-    denoising: DenoisingConfig = DenoisingConfig()
-    augmentation: AugmentationConfig = AugmentationConfig()
-    pretrained: bool = True
-    frozen_stages: Literal[0, 1, 2, 3, 4] = 0  # with the stem; SDFPR inside them would stay off
+class SliceAugmentationConfig(Section, frozen=True):
+    """How often each change is made to a patch. Patches are always mirrored and turned by right angles."""
+
+    mosaic_size: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 640  # of a picture made of four patches
+    reframe: Share = 0.5  # any angle, and zoom
+    tone: Share = 0.5  # brightness, contrast, sharpness and noise
+    salt_and_pepper: Share = 0.1
+    lung_mask: Share = 1.0  # less teaches a model to take unmasked slices too
+    mend_specks: Share = 0.0
+    enlarge: Share = 0.0  # a large nodule into a mass
+    simulated_nodule: Share = 0.0
+
+
+class Recipe(Section, frozen=True, kw_only=True):
+    model: Architecture
+    optimizer: Literal["adamw", "sgd"] = "adamw"
     epochs: Positive = 200
     batch_size: Positive = 2
     learning_rate: Weight = 1e-4
-    backbone_learning_rate: Weight = 1e-5
     warmup: Share = 0.0  # share of the steps
     weight_decay: Weight = 1e-4
     gradient_clip: Weight = 0.1
@@ -63,12 +73,44 @@ class TrainConfig(Section, frozen=True):
     validate_every: Positive = 5  # epochs
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 
+
+class PriorDetrRecipe(Recipe, frozen=True, kw_only=True):
+    model: PriorDetrConfig = PriorDetrConfig()
+    loss: LossConfig = LossConfig()
+    denoising: DenoisingConfig = DenoisingConfig()
+    augmentation: AugmentationConfig = AugmentationConfig()
+    pretrained: bool = True
+    frozen_stages: Literal[0, 1, 2, 3, 4] = 0  # with the stem; SDFPR inside them would stay off
+    backbone_learning_rate: Weight = 1e-5
+
     def __post_init__(self) -> None:
         if any(stage <= self.frozen_stages for stage in self.model.sdfpr_stages):
             raise ValueError("a frozen stage cannot hold SDFPR, which would never learn")
 
 
-def load_config(name_or_file: str) -> TrainConfig:
+class MsDetRecipe(Recipe, frozen=True, kw_only=True):
+    model: MsDetConfig = MsDetConfig()
+    augmentation: SliceAugmentationConfig = SliceAugmentationConfig()
+    optimizer: Literal["adamw", "sgd"] = "sgd"
+    batch_size: Positive = 8
+    learning_rate: Weight = 0.01
+    warmup: Share = 0.015
+    weight_decay: Weight = 5e-4
+    gradient_clip: Weight = 10.0
+
+
+class _NamedModel(msgspec.Struct, frozen=True):
+    name: Literal["prior-detr", "msdet"] = "prior-detr"
+
+
+class _AnyRecipe(msgspec.Struct):
+    model: _NamedModel = _NamedModel()
+
+
+def load_config(name_or_file: str) -> PriorDetrRecipe | MsDetRecipe:
     shipped = {path.stem: path for path in sorted(CONFIG_FOLDER.glob("*.toml"))}
+    path = shipped.get(name_or_file, Path(name_or_file))
     remedy = f"give a TOML or JSON recipe (docs/training.md), or one of {', '.join(shipped)}"
-    return read_document(shipped.get(name_or_file, Path(name_or_file)), TrainConfig, remedy)
+    if read_document(path, _AnyRecipe, remedy).model.name == "msdet":
+        return read_document(path, MsDetRecipe, remedy)
+    return read_document(path, PriorDetrRecipe, remedy)

@@ -1,18 +1,20 @@
 """python -m trainer.evaluate"""
 
+import dataclasses
+import logging
 from pathlib import Path
 
 from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from models.card import Accuracy, Precision
+from models.card import Accuracy, ModelCard, Precision
 from models.command_line import run_command
 from models.documents import write_json
 from models.errors import UserError
 from realtime.detector import load_detector
-from trainer.coco import read_coco
-from trainer.metrics import coco_results, measure
+from trainer.coco import LabelledSet, read_coco
+from trainer.metrics import FALSE_POSITIVES_PER_SLICE, coco_results, measure
 from trainer.prediction import predict
 
 
@@ -38,11 +40,22 @@ def main(
         raise UserError(f"{predictions} exists and is not a results file; choose another --predictions")
     detector = load_detector(model, backend, precision)
     card = detector.bundle.card
+    labelled = _without_training_patients(labelled, card)
     found = predict(detector, labelled)
     if predictions:
         write_json(predictions, coco_results(labelled, found, card.classes))
     print(f"{labelled.name}: {detector.bundle.name} on {detector.backend.name} in {detector.backend.precision}")
-    Console().print(_table(measure(labelled, found, card.classes, card.thresholds.show), card.thresholds.show))
+    accuracy = measure(labelled, found, card.classes, card.thresholds.show, detector.framing.is_ct)
+    Console().print(_table(accuracy, card.thresholds.show))
+
+
+def _without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSet:
+    unseen = [image for image in data.images if not card.was_trained_on(*image.patient_identifiers)]
+    if not unseen:
+        raise UserError(f"the model was trained on every patient in {data.path}; give a held-out set")
+    if seen := len(data.images) - len(unseen):
+        logging.getLogger(__name__).warning("left out %d images of patients that the model was trained on", seen)
+    return dataclasses.replace(data, images=unseen)
 
 
 def _table(accuracy: Accuracy, threshold: float) -> Table:
@@ -56,6 +69,8 @@ def _table(accuracy: Accuracy, threshold: float) -> Table:
         f"recall at {threshold}": accuracy.recall,
         f"normal images boxed at {threshold}": accuracy.normal_images_boxed,
     }
+    if accuracy.hit_rate is not None:
+        figures[f"hit at {FALSE_POSITIVES_PER_SLICE} false positives a slice"] = accuracy.hit_rate
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_row("images", str(accuracy.images))
     for name, value in figures.items():

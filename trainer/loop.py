@@ -1,6 +1,8 @@
 """The training loop, with checkpoints from which it resumes exactly."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from pickle import UnpicklingError
@@ -14,22 +16,24 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from export.backends.protocol import CORES
-from export.quantise import on_quantisation_grid
 from models.card import Accuracy
 from models.documents import replacing
 from models.errors import UserError
-from models.prior_detr.backbone import Backbone
-from models.prior_detr.network import PriorDetr
-from models.prior_detr.shape_prior import ShapePrior
-from trainer.config import TrainConfig
-from trainer.dataset import Targets, TrainingSet
-from trainer.loss import detection_loss
+from models.networks import Network
+from trainer.coco import LabelledSet
+from trainer.config import Recipe
+from trainer.dataset import Targets
+from trainer.method import Method
 from trainer.metrics import mean_ap
 from trainer.validation import ValidationSet
 
 CHECKPOINT_VERSION = 1
 FINAL_LEARNING_RATE = 0.02  # share of the peak
-MAX_WORKERS = 4  # that make batches for a GPU
+MAX_WORKERS = 14  # that make batches for a GPU
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": torch.optim.AdamW,
+    "sgd": partial(torch.optim.SGD, momentum=0.937, nesterov=True),
+}
 
 
 class Epoch(msgspec.Struct):
@@ -41,51 +45,41 @@ class Epoch(msgspec.Struct):
 class Trainer:
     """Trains one network, and keeps the moving average of its weights that validates best."""
 
-    def __init__(
-        self,
-        config: TrainConfig,
-        data: TrainingSet,
-        validation: list[ValidationSet],
-        classes: list[str],
-        checkpoint: Path,
-    ) -> None:
-        self.config, self.data, self.checkpoint = config, data, checkpoint
-        self.validation, self.classes = validation, classes
+    def __init__(self, method: Method, validation: list[LabelledSet], checkpoint: Path) -> None:
+        self.method, self.data, self.checkpoint = method, method.data, checkpoint
+        self.recipe: Recipe = method.data.recipe
+        self.validation = [ValidationSet(labelled, self.data.framing) for labelled in validation]
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         resuming = checkpoint.exists()
-        torch.manual_seed(config.seed)
-        self.network = PriorDetr(config.model, len(classes), config.pretrained and not resuming)
-        sizes = data.nodule_sizes()
-        for module in self.network.modules():
-            if isinstance(module, ShapePrior):
-                module.fit(sizes)
+        torch.manual_seed(self.recipe.seed)
+        self.network = method.new_network(resuming)
         self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.frozen = _freeze(self.network.backbone, config.frozen_stages)
-        self.optimizer = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.frozen = method.freeze(self.network)
+        self.optimizer = OPTIMIZERS[self.recipe.optimizer](self._parameter_groups(), fused=True)
         self.average = AveragedModel(
-            self.network, multi_avg_fn=get_ema_multi_avg_fn(config.ema_decay), use_buffers=True
+            self.network, multi_avg_fn=get_ema_multi_avg_fn(self.recipe.ema_decay), use_buffers=True
         )
         self.history: list[Epoch] = []
         self.best_ap, self.best_weights = -1.0, self.network.state_dict()
         if resuming:
             self._resume()
 
-    def run(self, progress: Progress) -> PriorDetr:
+    def run(self, progress: Progress) -> Network:
         """Train the remaining epochs, and return the best network, on the CPU."""
         steps = self.data.steps_per_epoch
-        task = progress.add_task("training", total=self.config.epochs * steps, completed=len(self.history) * steps)
+        task = progress.add_task("training", total=self.recipe.epochs * steps, completed=len(self.history) * steps)
         workers = min(MAX_WORKERS, CORES - 1) if self.device.type == "cuda" else 0
         batches = self.data.batches(len(self.history), workers)
-        for epoch in range(len(self.history), self.config.epochs):
-            torch.manual_seed(int(np.random.default_rng([self.config.seed, epoch]).integers(2**62)))
+        for epoch in range(len(self.history), self.recipe.epochs):
+            torch.manual_seed(int(np.random.default_rng([self.recipe.seed, epoch]).integers(2**62)))
             self.network.train()
             self.frozen.eval()
             losses = []
             for step, (pictures, targets) in enumerate(islice(batches, steps), epoch * steps):
-                losses.append(self._step(pictures, targets, (step + 1) / (self.config.epochs * steps)))
+                losses.append(self._step(pictures, targets, (step + 1) / (self.recipe.epochs * steps)))
                 progress.update(task, advance=1, description=f"epoch {epoch + 1}, loss {np.mean(losses):.2f}")
             record = Epoch(epoch + 1, float(np.mean(losses)), {})
-            if record.epoch % self.config.validate_every == 0 or record.epoch == self.config.epochs:
+            if record.epoch % self.recipe.validate_every == 0 or record.epoch == self.recipe.epochs:
                 record.validation = self._validate()
                 scores = "; ".join(f"{name} AP {a.ap} AP50 {a.ap50}" for name, a in record.validation.items())
                 progress.console.print(
@@ -99,9 +93,8 @@ class Trainer:
     def _parameter_groups(self) -> list[dict[str, Any]]:
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, parameter in self.network.named_parameters():
-            pretrained = name.startswith("backbone.") and ".aa." not in name  # SDFPR starts from nothing
-            rate = self.config.backbone_learning_rate if pretrained else self.config.learning_rate
-            decay = self.config.weight_decay if parameter.ndim > 1 else 0.0
+            rate = self.method.learning_rate(name)
+            decay = self.recipe.weight_decay if parameter.ndim > 1 else 0.0
             if parameter.requires_grad:
                 groups.setdefault((rate, decay), []).append(parameter)
         return [{"params": p, "peak_lr": rate, "weight_decay": decay} for (rate, decay), p in groups.items()]
@@ -109,15 +102,15 @@ class Trainer:
     def _step(self, pictures: torch.Tensor, targets: Targets, done: float) -> float:
         cosine = FINAL_LEARNING_RATE + (1 - FINAL_LEARNING_RATE) * (1 + math.cos(math.pi * done)) / 2
         for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * cosine * done / max(done, self.config.warmup)
+            group["lr"] = group["peak_lr"] * cosine * done / max(done, self.recipe.warmup)
         targets = Targets(*(field.to(self.device) for field in targets))
         with torch.autocast(
-            self.device.type, torch.bfloat16, self.config.mixed_precision and _bfloat16_is_fast(self.device)
+            self.device.type, torch.bfloat16, self.recipe.mixed_precision and _bfloat16_is_fast(self.device)
         ):
-            loss = detection_loss(self.network, pictures.to(self.device), targets, self.config)
+            loss = self.method.loss(self.network, pictures.to(self.device), targets)
         self.optimizer.zero_grad()
         loss.backward()
-        if not nn.utils.clip_grad_norm_(self.network.parameters(), self.config.gradient_clip).isfinite():
+        if not nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.gradient_clip).isfinite():
             raise UserError("training diverged; lower the learning rates and train into a new --out")
         self.optimizer.step()
         self.average.update_parameters(self.network)
@@ -125,7 +118,7 @@ class Trainer:
 
     def _validate(self) -> dict[str, Accuracy]:
         averaged: Any = self.average.module.eval()
-        accuracy = {held_out.data.name: held_out.measure(averaged, self.classes) for held_out in self.validation}
+        accuracy = {held_out.data.name: held_out.measure(averaged, self.data.classes) for held_out in self.validation}
         if (ap := mean_ap(list(accuracy.values()))) >= self.best_ap:
             self.best_ap = ap
             self.best_weights = {name: value.clone() for name, value in averaged.state_dict().items()}
@@ -141,8 +134,8 @@ class Trainer:
             "best_ap": self.best_ap,
             "best_weights": self.best_weights,
         }
-        with replacing(self.checkpoint) as partial:
-            torch.save(state, partial)
+        with replacing(self.checkpoint) as unfinished:
+            torch.save(state, unfinished)
 
     def _resume(self) -> None:
         try:
@@ -155,15 +148,6 @@ class Trainer:
             part.load_state_dict(state[name])
         self.history = msgspec.convert(state["history"], list[Epoch])
         self.best_ap, self.best_weights = state["best_ap"], state["best_weights"]
-
-
-def _freeze(backbone: Backbone, stages: int) -> nn.ModuleList:
-    """The first layers suffer most from INT8. Rounded now, they cost nothing later: the rest learns around them."""
-    frozen = nn.ModuleList([backbone.stem, *backbone.stages[:stages]] if stages else []).requires_grad_(False)
-    for module in frozen.modules():
-        if isinstance(module, nn.Conv2d):
-            module.weight.copy_(on_quantisation_grid(module.weight))
-    return frozen
 
 
 def _bfloat16_is_fast(device: torch.device) -> bool:

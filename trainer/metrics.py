@@ -8,13 +8,14 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from models.boxes import Floats, box_iou, box_sizes
+from models.boxes import Floats, box_centres, box_iou, box_sizes
 from models.card import ANY_NODULE, Accuracy, Thresholds
 from models.errors import UserError
 from models.processing import Detections
 from trainer.coco import LabelledSet
 
 HIT_IOU = 0.5
+FALSE_POSITIVES_PER_SLICE = 0.5
 Record = dict[str, Any]
 
 
@@ -28,7 +29,9 @@ def coco_results(data: LabelledSet, found: list[Detections], classes: list[str])
     ]
 
 
-def measure(data: LabelledSet, found: list[Detections], classes: list[str], threshold: float) -> Accuracy:
+def measure(
+    data: LabelledSet, found: list[Detections], classes: list[str], threshold: float, is_ct: bool = False
+) -> Accuracy:
     names = scored_names(data, classes)
     by_class = _precision_table(data, found, classes, names)
     any_class = by_class if names == [ANY_NODULE] else _precision_table(data, found, classes, [ANY_NODULE])
@@ -44,7 +47,23 @@ def measure(data: LabelledSet, found: list[Detections], classes: list[str], thre
         precision=_mean(hits[scores >= threshold]),
         recall=_mean(np.arange(nodule_count(data)) < hits[scores >= threshold].sum()),
         normal_images_boxed=_mean(np.array([(d.scores >= threshold).any() for d in normal])),
+        hit_rate=hit_rate(data, found) if is_ct else None,
     )
+
+
+def hit_rate(data: LabelledSet, found: list[Detections]) -> float | None:
+    """The share of nodules hit at `FALSE_POSITIVES_PER_SLICE`, by LUNA16's rule.
+
+    A hit has its centre within the nodule's radius. Further hits, and those on ignored regions, count neither way.
+    """
+    best_scores, false_scores = [], []
+    for image, detections in zip(data.images, found, strict=True):
+        distances = np.linalg.norm(box_centres(detections.boxes)[:, None] - box_centres(image.boxes), axis=-1)
+        hits = distances < box_sizes(image.boxes).mean(1) / 2
+        best_scores.append((hits * detections.scores[:, None]).max(0, initial=0)[~image.ignored])
+        false_scores.append(detections.scores[~hits.any(1)])
+    beyond = np.sort(np.concatenate(false_scores))[::-1][int(FALSE_POSITIVES_PER_SLICE * len(found)) :]
+    return _mean(np.concatenate(best_scores) > beyond.max(initial=0))
 
 
 def nodule_count(data: LabelledSet) -> int:

@@ -16,7 +16,7 @@ def predict(detector: Detector, data: LabelledSet) -> list[Detections]:
 
     def detect(image: LabelledImage) -> Detections:
         try:
-            return detector(image.read(), min_score=0.0)
+            return detector(image.read(), min_score=0.0, pixel_mm=image.pixel_mm or 1.0)
         except NoScanError:
             log.warning("NO SCAN in %s: any nodules in it count as missed", image.path)
             return Detections.none()

@@ -44,14 +44,17 @@ def read_splits(folders: list[Path]) -> Splits:
     if not sum(map(nodule_count, validation)):
         raise UserError("no --data folder has a val.json with nodules, on which to choose thresholds; add one")
     if sum(map(nodule_count, train)) < COMPONENTS:
-        raise UserError(f"the shape prior needs {COMPONENTS} or more training nodules; label more")
+        raise UserError(f"a model needs {COMPONENTS} or more training nodules; label more")
     for held_out in validation + test:
         scored_names(held_out, splits.classes)  # refuses an unknown class now, not after training
-        trained_on = next(data for data in train if data.path.parent == held_out.path.parent)
-        if shared := _identities(trained_on) & _identities(held_out):
-            raise UserError(f"{min(shared)} is in both {trained_on.path} and {held_out.path}; keep it in one")
+        for trained_on in train:
+            siblings = trained_on.path.parent == held_out.path.parent
+            if shared := _identities(trained_on, siblings) & _identities(held_out, siblings):
+                raise UserError(f"{min(shared)} is in both {trained_on.path} and {held_out.path}; keep it in one")
     return splits
 
 
-def _identities(data: LabelledSet) -> set[str]:
-    return {str(i.path) for i in data.images} | {f"group {i.group}" for i in data.images if i.group is not None}
+def _identities(data: LabelledSet, with_groups: bool) -> set[str]:
+    """A group means something only within its folder; a CT series is the same anywhere."""
+    groups = {f"group {i.group}" for i in data.images if with_groups and i.group is not None}
+    return {str(i.path) for i in data.images} | {f"series {i.seriesuid}" for i in data.images if i.seriesuid} | groups

@@ -8,14 +8,12 @@ from models.bundle import CARD
 from models.command_line import progress_bar, run_command
 from models.documents import read_document, write_json
 from models.errors import UserError
-from trainer.config import TrainConfig, load_config
+from trainer.config import MsDetRecipe, PriorDetrRecipe, load_config
 from trainer.splits import read_splits
 
-CALIBRATION_PICTURES = 128
 
-
-class _Run(msgspec.Struct):
-    config: TrainConfig
+class _Run[R](msgspec.Struct):
+    config: R
     data_fingerprint: str
 
 
@@ -23,7 +21,7 @@ def main(*, config: str, data: list[Path], out: Path) -> None:
     """Train a detector and write it as a bundle. Run the same command again to resume.
 
     Args:
-        config: A recipe's name (ultrasound, ultrasound-paper), or a TOML or JSON file.
+        config: A recipe's name (ultrasound, ultrasound-paper, lung-ct, lung-ct-paper), or a TOML or JSON file.
         data: Folders that hold COCO files named train.json and val.json, with their pictures.
         out: The bundle's folder. The checkpoint and the history go in its training/ folder.
     """
@@ -31,27 +29,27 @@ def main(*, config: str, data: list[Path], out: Path) -> None:
     run, work = _Run(recipe, splits.fingerprint()), out / "training"
     checkpoint = work / "checkpoint.pt"
     if checkpoint.exists():
-        if read_document(work / "run.json", _Run, "train into a new --out") != run:
+        kind = _Run[MsDetRecipe] if isinstance(recipe, MsDetRecipe) else _Run[PriorDetrRecipe]
+        if read_document(work / "run.json", kind, "train into a new --out") != run:
             raise UserError(f"{out} was trained with another recipe or other data; train into a new --out")
     elif (out / CARD).exists():
         raise UserError(f"{out} already holds a model; train into a new --out")
 
     try:  # late, so that mistakes are answered before PyTorch has loaded
         from trainer.bundling import make_bundle
-        from trainer.dataset import TrainingSet
         from trainer.loop import Trainer
-        from trainer.validation import ValidationSet
+        from trainer.msdet.method import MsDetMethod
+        from trainer.prior_detr.method import PriorDetrMethod
     except ModuleNotFoundError as error:
         raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
-    training_set = TrainingSet(splits.training_images, splits.classes, recipe)
-    validation = [ValidationSet(labelled) for labelled in splits.validation]
+    method = MsDetMethod(recipe, splits) if isinstance(recipe, MsDetRecipe) else PriorDetrMethod(recipe, splits)
+    trainer = Trainer(method, splits.validation, checkpoint)
     write_json(work / "run.json", run)
-    trainer = Trainer(recipe, training_set, validation, splits.classes, checkpoint)
     with progress_bar() as progress:
         network = trainer.run(progress)
     write_json(work / "history.json", trainer.history)
-    card = make_bundle(network, splits, training_set.plain_pictures(CALIBRATION_PICTURES), out).card
+    card = make_bundle(network, method, splits, out).card
     for name, accuracy in card.accuracy[card.precision].items():
         print(f"{name}: AP {accuracy.ap}, AP50 {accuracy.ap50}")
     print(f"Bundle: {out} ({card.precision}, nodules shown from a score of {card.thresholds.show})")

@@ -9,13 +9,13 @@ from export.backends.protocol import Backend
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
-from models.prior_detr.network import PriorDetr
+from models.networks import Network
 from models.processing import NetworkOutput
 from models.weights import load_network
 
 
 @torch.inference_mode()
-def run_network(network: PriorDetr, picture: Pixels) -> NetworkOutput:
+def run_network(network: Network, picture: Pixels) -> NetworkOutput:
     pictures = torch.tensor(picture, device=next(network.parameters()).device)[None, None]
     return NetworkOutput(*(output[0].cpu().numpy() for output in network(pictures)))
 

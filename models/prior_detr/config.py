@@ -1,16 +1,20 @@
 """Every architectural choice of Prior-Guided DETR. The defaults are the paper's size."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
-Positive = Annotated[int, msgspec.Meta(gt=0)]
+from models.documents import Positive
+
 Stage = Literal[1, 2, 3, 4]
 Fusion = Literal["parallel", "spatial", "frequency", "spatial-frequency", "frequency-spatial", "none"]
 Interaction = Literal["dense", "last", "sequential", "reversed"]
 
 
 class PriorDetrConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="prior-detr"):
+    title: ClassVar[str] = "Prior-Guided DETR"
+    duplicate_iou: ClassVar[float] = 0.5
+
     input_size: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 640
     backbone: str = "resnet50.a1_in1k"  # any timm ResNet
     stage_blocks: tuple[Positive, Positive, Positive, Positive] | None = None  # keep the first few

@@ -13,3 +13,11 @@ class LungNodule:
     first_slice: int
     last_slice: int
     best_slice: int
+
+
+@dataclass(frozen=True, slots=True)
+class ScanResult:
+    seriesuid: str
+    nodules: tuple[LungNodule, ...]  # best first
+    candidates: tuple[LungNodule, ...]  # the same, down to a low score
+    incomplete: tuple[str, ...]  # each reason why a nodule may have gone unseen

@@ -75,7 +75,7 @@ def _source(series: Series) -> tuple[DicomSeries, dict[StoredFile, Dataset]]:
     if not isinstance(series, DicomSeries):
         raise UserError(f"a DICOM SR refers to DICOM images, not to a {series.label}; give the DICOM series")
     if util.find_spec("highdicom") is None:
-        raise UserError("a DICOM SR needs highdicom; run pip install 'nodulescope[dicom-sr]'")
+        raise UserError("a DICOM SR needs highdicom; run pip install '.[dicom-sr]'")
     images = series.datasets()
     with warnings.catch_warnings(action="ignore"):
         if missing := next((key for image in images.values() for key in _IDENTIFIERS if not image.get(key)), None):

@@ -1,6 +1,7 @@
 """frames.jsonl"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from realtime.records import TrackedFrame
@@ -9,7 +10,8 @@ from realtime.records import TrackedFrame
 class FrameLog:
     """A line per frame, flushed as it goes, so that it can be followed and survives a kill."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, incomplete: Sequence[str]) -> None:
+        self._incomplete = incomplete
         self._file = path.open("x", encoding="utf-8", buffering=1)
 
     def write(self, tracked: TrackedFrame) -> None:
@@ -25,6 +27,8 @@ class FrameLog:
             line["name"] = tracked.frame.name
         if tracked.scan_area is None:
             line["no_scan"] = True
+        if self._incomplete:
+            line["incomplete"] = self._incomplete
         self._file.write(json.dumps(line) + "\n")
 
     def close(self) -> None:

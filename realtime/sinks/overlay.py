@@ -1,6 +1,8 @@
 """Draws the overlay, for the window, the video and the report alike."""
 
+import textwrap
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -8,8 +10,10 @@ import numpy as np
 from models.boxes import Pixels
 from models.processing import Region
 from realtime.records import TrackedFrame, TrackedNodule
+from realtime.sources.protocol import SourceInfo
 
 NODULE_COLOUR, NOTICE_COLOUR = (120, 230, 60), (40, 190, 255)  # BGR
+MIN_BOX_SIDE = 20  # a smaller box would hide its nodule
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -17,6 +21,11 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 class Overlay:
     simulated: bool = False
     malignant_class: int | None = None  # set only if the user asked for that estimate
+    incomplete: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, source: SourceInfo, malignant_class: int | None = None) -> Self:
+        return cls(source.simulated, malignant_class, source.incomplete)
 
     def malignancy(self, nodule: TrackedNodule) -> float | None:
         return None if self.malignant_class is None else nodule.class_probabilities[self.malignant_class]
@@ -34,11 +43,17 @@ class Overlay:
             left = max(0, size[0] - width) // 2  # but flush with the top, so that the skin line stays put
             canvas[:height, left : left + width] = shown[: size[1], : size[0]]
             for nodule in tracked.nodules:
-                box = (np.subtract(nodule.box, view[:2] * 2) * scale + (left, 0) * 2).round().astype(int).tolist()
+                edges = np.subtract(nodule.box, view[:2] * 2) * scale + (left, 0) * 2
+                room = max(0, MIN_BOX_SIDE - (edges[2:] - edges[:2]).min()) / 2
+                box = (edges + np.array([-room, -room, room, room])).round().astype(int).tolist()
                 cv2.rectangle(canvas, box[:2], box[2:], NODULE_COLOUR, max(2, size[1] // 400))
                 _tag(canvas, self._label(nodule), box[0], box[1], NODULE_COLOUR)
         if tracked.scan_area is None:
             _tag(canvas, "NO SCAN", size[0] // 2 - size[1] // 8, size[1] // 2, NOTICE_COLOUR, enlarge=2)
+        if self.incomplete:
+            lines = textwrap.wrap(f"INCOMPLETE: {'; '.join(self.incomplete)}", size[0] // max(8, size[1] // 60))
+            for number, line in enumerate(lines, 1):
+                _tag(canvas, line, 0, number * max(17, size[1] // 30), NOTICE_COLOUR)
         if self.simulated:
             _tag(canvas, "SIMULATED", 0, size[1], NOTICE_COLOUR)
         return canvas

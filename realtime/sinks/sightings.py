@@ -1,15 +1,23 @@
-"""Gathers each nodule's frames into one record, for the table and the report."""
+"""Gathers each nodule's frames into one record, and lists them in the table and the report."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+from msgspec.structs import replace
 
+from models.card import ModelCard
+from realtime.outputs import REPORT, TABLE
 from realtime.records import TrackedFrame, TrackedNodule
 from realtime.sinks.overlay import Overlay
+from realtime.sinks.report import write_report
+from realtime.sinks.table import write_csv
+from realtime.summary import RunSummary
 
 MAX_HISTORY = 128
 PICTURE_SIDE = 560
+COLUMNS = "id name first_frame last_frame first_s last_s frames best_frame score x0 y0 x1 y1 width_px height_px"
 
 
 class Moment(NamedTuple):
@@ -67,6 +75,24 @@ class Sightings:
     def close(self) -> None:
         for remaining in list(self._best_frames):
             self._compress(remaining)
+
+    def save(self, folder: Path, summary: RunSummary, card: ModelCard) -> RunSummary:
+        """Returns `summary` with their count."""
+        sightings, overlay = list(self.by_id.values()), self._overlay
+        columns = COLUMNS.split() + ([] if overlay.malignant_class is None else ["malignancy_estimate"])
+        write_csv(folder / TABLE, columns, map(self._row, sightings))
+        summary = replace(summary, nodules=len(sightings))
+        write_report(folder / REPORT, "frames", summary, card, sightings=sightings, malignancy=overlay.malignancy)
+        return summary
+
+    def _row(self, s: Sighting) -> list[object]:
+        malignancy = self._overlay.malignancy(s.best)
+        return [
+            *(s.best.id, s.name or "", s.first_frame, s.last_frame),
+            *(f"{s.first_s:.3f}", f"{s.last_s:.3f}", s.frames, s.best_frame, f"{s.best.score:.3f}"),
+            *(round(pixels, 1) for pixels in (*s.best.box, *s.size_px)),
+            *([] if malignancy is None else [f"{malignancy:.3f}"]),
+        ]
 
     def _compress(self, nodule_id: int) -> None:
         sighting, tracked = self.by_id[nodule_id], self._best_frames.pop(nodule_id)

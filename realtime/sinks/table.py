@@ -1,32 +1,21 @@
-"""nodules.csv"""
+"""CSV files that a spreadsheet can open safely."""
 
 import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from realtime.sinks.overlay import Overlay
-from realtime.sinks.sightings import Sighting
+from models.documents import replacing
 
-COLUMNS = "id name first_frame last_frame first_s last_s frames best_frame score x0 y0 x1 y1 width_px height_px"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_table(path: Path, sightings: Iterable[Sighting], overlay: Overlay) -> None:
-    with path.open("x", newline="", encoding="utf-8") as file:
+def write_csv(path: Path, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Give numbers as numbers: text that could be run as a formula gets an apostrophe."""
+    with replacing(path) as unfinished, unfinished.open("w", newline="", encoding="utf-8", errors="replace") as file:
         table = csv.writer(file)
-        table.writerow(COLUMNS.split() + ([] if overlay.malignant_class is None else ["malignancy_estimate"]))
-        for s in sightings:
-            malignancy = overlay.malignancy(s.best)
-            table.writerow(
-                [
-                    *(s.best.id, _as_text(s.name or ""), s.first_frame, s.last_frame),
-                    *(f"{s.first_s:.3f}", f"{s.last_s:.3f}", s.frames, s.best_frame, f"{s.best.score:.3f}"),
-                    *(f"{pixels:.1f}" for pixels in (*s.best.box, *s.size_px)),
-                    *([] if malignancy is None else [f"{malignancy:.3f}"]),
-                ]
-            )
+        table.writerow(columns)
+        table.writerows(map(_protected, row) for row in rows)
 
 
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a file name as a formula."""
-    return f"'{cell}" if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
+def _protected(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell

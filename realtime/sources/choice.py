@@ -4,17 +4,37 @@ import math
 from pathlib import Path
 
 from models.errors import UserError
+from realtime.ct.reading.protocol import Study
+from realtime.ct.reading.studies import find_studies, holds_scans
 from realtime.sources.phantom import Phantom
 from realtime.sources.pictures import PICTURE_SUFFIXES, Pictures
 from realtime.sources.protocol import Source
 
+MAX_LISTED_SERIES = 20
 
-def open_source(source: str | int | Path, fps: float | None = None) -> Source:
-    """`fps` makes a folder of pictures a sequence."""
-    if fps is not None and not (0 < fps < math.inf and Path(str(source)).expanduser().is_dir()):
+
+def ct_studies(source: str | int | Path, series_uid: str | None = None) -> list[Study]:
+    """The studies that `source` holds, or only the one series that is asked for. Empty for other sources."""
+    path = Path(str(source)).expanduser()
+    named = not isinstance(source, Path) and (source in ("", "phantom", "phantom-ct") or str(source).isdecimal())
+    studies = [] if named or not holds_scans(path) else find_studies(path)
+    if series_uid is None:
+        return studies
+    if chosen := [Study(study.name, (s,)) for study in studies for s in study.series if s.uid == series_uid]:
+        return chosen
+    choices = "; ".join([f"{s.uid} is {s.label}" for study in studies for s in study.series][:MAX_LISTED_SERIES])
+    raise UserError(f"the source has no CT series {series_uid}; {choices or 'leave out --series'}")
+
+
+def open_source(source: str | int | Path, fps: float | None = None, studies: list[Study] | None = None) -> Source:
+    """`fps` makes a folder of pictures a sequence. `studies` is its `ct_studies`, if they are known."""
+    studies = ct_studies(source) if studies is None else studies
+    if fps is not None and not (0 < fps < math.inf and Path(str(source)).expanduser().is_dir() and not studies):
         raise UserError("--fps is the rate, above 0, of a folder of pictures; other sources have their own timing")
     if source == "phantom":
         return Phantom()
+    if source == "phantom-ct" or studies:
+        return _open_ct(str(source), studies)
     if source == "":
         raise UserError("the source is empty; give a device, a URL, a file, a folder or phantom")
     if not isinstance(source, Path) and str(source).isdecimal():
@@ -35,3 +55,15 @@ def open_source(source: str | int | Path, fps: float | None = None) -> Source:
     if is_url:
         return live.Stream(str(source))
     return live.Device(path) if path.is_char_device() else video.VideoFile(path)
+
+
+def _open_ct(name: str, studies: list[Study]) -> Source:
+    from realtime.ct.phantom import ChestPhantom
+    from realtime.ct.scan import Scan, open_scan  # SciPy is slow to load
+
+    if len(studies) > 1:
+        raise UserError(f"{name} holds {len(studies)} studies; give one of them, such as {studies[0].name}")
+    try:
+        return open_scan(studies[0], name) if studies else Scan.of(ChestPhantom())
+    except UserError as error:
+        raise type(error)(f"{name}: {error}") from error

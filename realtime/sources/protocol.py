@@ -7,6 +7,7 @@ from typing import Protocol
 from models.errors import UserError
 from realtime.records import Frame
 
+ULTRASOUND_MODEL, CT_MODEL = "ultrasound", "lung-ct"
 MAX_FRAME_PIXELS = 8192 * 8192
 Frames = Generator[Frame]
 
@@ -19,7 +20,12 @@ class SourceInfo:
     stills: bool = False  # its frames are unrelated
     simulated: bool = False
     frame_count: int | None = None  # for the progress bar
-    default_model: str = "ultrasound"
+    ct: bool = False  # its frames are the slices of a volume
+    incomplete: tuple[str, ...] = ()  # why that volume may hide a nodule
+
+    @property
+    def default_model(self) -> str:
+        return CT_MODEL if self.ct else ULTRASOUND_MODEL
 
 
 class Source(Protocol):

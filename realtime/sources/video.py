@@ -19,12 +19,8 @@ class VideoFile:
         self._path = path
         if not path.is_file():
             raise UserError(f"{path} is not a regular file; save the video first, or give a stream's URL")
-        with path.open("rb") as file:
-            header = file.read(132)
-        if not header:
+        if not path.stat().st_size:
             raise UserError(f"{path} is empty; copy or record it again")
-        if header[128:] == b"DICM":
-            raise UserError(f"{path} is DICOM, which this release does not read; export it as video or PNG")
         with self._open() as container:
             stream = video_stream(container, path)
             still = container.format.name == "image2" or container.format.name.endswith("_pipe") or stream.frames == 1

@@ -2,14 +2,13 @@
 
 import itertools
 
-from models.card import Thresholds
 from models.processing import Detections
 from realtime.records import TrackedNodule
 
 
 class StillsTracker:
-    def __init__(self, thresholds: Thresholds) -> None:
-        self.min_score = thresholds.show
+    def __init__(self, min_score: float) -> None:
+        self.min_score = min_score
         self._ids = itertools.count(1)
 
     def update(self, detections: Detections, time_s: float) -> tuple[TrackedNodule, ...]:

@@ -29,7 +29,7 @@ loaded = functools.cache(lambda backend, precision: load_detector(backend=backen
 
 
 def scans(detector):
-    return [detector.prepare(PHANTOM.screen(index), SCAN_AREA) for index in range(50, 250, 10)]
+    return [detector.framing.prepare(PHANTOM.screen(index), SCAN_AREA) for index in range(50, 250, 10)]
 
 
 @pytest.mark.parametrize("backend", GPU_BACKENDS)

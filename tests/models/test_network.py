@@ -10,7 +10,7 @@ from models.weights import load_network
 from tests.support import tiny
 from trainer.config import DenoisingConfig, TrainConfig, load_config
 from trainer.dataset import Targets
-from trainer.loss import detection_loss
+from trainer.prior_detr.loss import detection_loss
 
 ABLATIONS = [
     {},

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from trainer import augment
+from trainer.prior_detr import augment
 
 
 def ellipse_sample():

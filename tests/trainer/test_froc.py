@@ -214,7 +214,7 @@ def test_scans_that_were_not_examined_are_left_out(evaluate, caplog):
     rows = "1,complete,a,1,0,\n2,failed,b,,,unreadable\n3,incomplete,c,1,0,thick slices\n4,skipped,,,,no CT\n"
     figures = evaluate(series=SCANS + rows)
     assert (figures["scans"], figures["nodules"]) == ("2", "1")
-    assert caplog.messages == ["warning: left out scans that failed or were skipped: 2"]
+    assert caplog.messages == ["warning: left out scans that were not examined: 2"]
 
 
 def test_unlisted_findings_and_repeated_series_are_left_out(evaluate, caplog):

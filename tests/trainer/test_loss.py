@@ -8,13 +8,13 @@ from torchvision.ops import box_convert, box_iou, generalized_box_iou
 from models.prior_detr.head import Prediction
 from models.prior_detr.network import PriorDetr
 from tests.support import TINY
-from trainer.augment import IGNORED
-from trainer.config import DenoisingConfig, LossConfig, TrainConfig
+from trainer.config import DenoisingConfig, LossConfig, PriorDetrRecipe
 from trainer.dataset import PADDING, Targets
-from trainer.denoising import make_denoising_queries
-from trainer.loss import detection_loss, prediction_loss
-from trainer.matcher import UNMATCHED, match
 from trainer.overlap import iou_and_giou
+from trainer.prior_detr.denoising import make_denoising_queries
+from trainer.prior_detr.loss import detection_loss, prediction_loss
+from trainer.prior_detr.matcher import UNMATCHED, match
+from trainer.sample import IGNORED
 
 
 @pytest.fixture(autouse=True)
@@ -86,5 +86,7 @@ def test_denoising_queries_lie_near_their_boxes_and_leak_nothing():
 def test_a_batch_of_normal_pictures_pushes_scores_down(groups):
     network, pictures = PriorDetr(TINY, 2), torch.randint(256, (2, 1, 96, 96), dtype=torch.uint8)
     targets = Targets(torch.full((2, 1, 4), 0.5), torch.full((2, 1), PADDING))
-    detection_loss(network, pictures, targets, TrainConfig(TINY, denoising=DenoisingConfig(groups))).backward()
+    detection_loss(
+        network, pictures, targets, PriorDetrRecipe(model=TINY, denoising=DenoisingConfig(groups))
+    ).backward()
     assert network.decoder.heads[-1].scores.bias.grad[0] > 0

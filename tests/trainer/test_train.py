@@ -6,13 +6,12 @@ from rich.progress import Progress
 from models.bundle import open_bundle
 from models.errors import UserError
 from tests.support import TINY, assert_one_line_error, frame_lines, run, write_coco
-from trainer.config import AugmentationConfig, LossConfig, TrainConfig, load_config
-from trainer.dataset import TrainingSet
+from trainer.config import AugmentationConfig, LossConfig, PriorDetrRecipe, load_config
 from trainer.loop import Trainer
+from trainer.prior_detr.method import PriorDetrMethod
 from trainer.splits import read_splits
-from trainer.validation import ValidationSet
 
-RECIPE = TrainConfig(
+RECIPE = PriorDetrRecipe(
     model=TINY,
     loss=LossConfig(score="iou-aware", queries_per_box=2, proposals_per_box=3),
     augmentation=AugmentationConfig(reframe=0.3, tone=0.3, side_by_side=0.1, calipers=0.2),
@@ -55,8 +54,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(folders, tmp_path):
     config, splits = msgspec.structs.replace(RECIPE, epochs=3, validate_every=1), read_splits(folders)
 
     def train(name, steps=10**9):
-        data = TrainingSet(splits.training_images, splits.classes, config)
-        trainer = Trainer(config, data, [ValidationSet(s) for s in splits.validation], splits.classes, tmp_path / name)
+        trainer = Trainer(PriorDetrMethod(config, splits), splits.validation, tmp_path / name)
         with Progress(disable=True) as progress:
             budget = iter(range(steps))
             progress.update = lambda *_, **__: next(budget)  # runs dry in the middle of an epoch
@@ -73,7 +71,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(folders, tmp_path):
 
 def test_a_worker_makes_the_batches_that_the_trainer_would_make(folders):
     splits = read_splits(folders)
-    data = TrainingSet(splits.training_images, splits.classes, msgspec.structs.replace(RECIPE, epochs=2))
+    data = PriorDetrMethod(msgspec.structs.replace(RECIPE, epochs=2), splits).data
     torch.testing.assert_close(list(data.batches(1, 1)), list(data.batches(0, 0))[data.steps_per_epoch :])
 
 

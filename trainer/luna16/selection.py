@@ -10,7 +10,7 @@ from trainer.luna16.tables import UID, Row, read_rows
 
 log = logging.getLogger(__name__)
 
-_NOT_EXAMINED = ("failed", "skipped")
+_NOT_EXAMINED = ("failed", "skipped", "pending")
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 
 
@@ -35,7 +35,7 @@ def select_series(series: Path, findings: list[Row], card: ModelCard | None) -> 
         raise UserError(f"the model was trained on every scan that {series} lists; evaluate on other patients")
 
     for what, count in {
-        "scans that failed or were skipped": len(rows) - len(examined_rows),
+        "scans that were not examined": len(rows) - len(examined_rows),
         f"repeated series in {series}": len(examined_rows) - len(examined),
         f"findings in series that {series} does not list": len(unlisted),
         "scans of patients that the model was trained on": len(trained_on),

@@ -14,12 +14,9 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-MAX_DECODERS = 4
+from export.backends.protocol import CORES
 
-
-def decoder_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_DECODERS)
+MAX_DECODERS = min(4, CORES)
 
 
 class Decoder:

@@ -12,7 +12,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels import as_pixel_options, get_decoder, iter_pixels
 
 from models.errors import UserError
-from realtime.ct.reading.decoders import Decoder, decoder_count
+from realtime.ct.reading.decoders import MAX_DECODERS, Decoder
 from realtime.ct.reading.dicom_header import Slice, read_dataset
 from realtime.ct.reading.storage import Storage, StoredFile
 from realtime.ct.reading.voxels import reporting_damage
@@ -31,14 +31,13 @@ def stored_pixels(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray]
     """Each file is read once, so a multi-frame file's slices come together."""
     with ExitStack() as stack:
         busy: deque[tuple[Slice, Decoder]] = deque()
-        decoders = decoder_count()
         idle: list[Decoder] = []
         for item, frame in stack.enter_context(closing(_frames(slices))):
             if not isinstance(frame, _Encoded):
                 yield item, frame
                 continue
             if not busy and not idle:  # together, as the first submission waits for a start
-                idle = [stack.enter_context(closing(Decoder())) for _ in range(decoders)]
+                idle = [stack.enter_context(closing(Decoder())) for _ in range(MAX_DECODERS)]
             done, decoder = (None, idle.pop()) if idle else busy.popleft()
             finished = [_finish(done, decoder)] if done else []
             with reporting_damage(item.file.name):

@@ -7,19 +7,19 @@ from torchvision.ops import sigmoid_focal_loss
 
 from models.prior_detr.head import Prediction
 from models.prior_detr.network import PriorDetr
-from trainer.augment import IGNORED
-from trainer.config import LossConfig, TrainConfig
+from trainer.config import LossConfig, PriorDetrRecipe
 from trainer.dataset import Targets
-from trainer.denoising import make_denoising_queries
-from trainer.matcher import FOCAL_ALPHA, FOCAL_GAMMA, UNMATCHED, match
 from trainer.overlap import iou_and_giou
+from trainer.prior_detr.denoising import make_denoising_queries
+from trainer.prior_detr.matcher import FOCAL_ALPHA, FOCAL_GAMMA, UNMATCHED, match
+from trainer.sample import IGNORED
 
 IGNORED_IOU = 0.3
 IOU_AWARE_GAMMA = 1.5
 LABEL_SMOOTHING = 0.1
 
 
-def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, config: TrainConfig) -> Tensor:
+def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, config: PriorDetrRecipe) -> Tensor:
     """Run the network on a batch and sum the loss of all its predictions."""
     classes = network.label_embedding.num_embeddings - 1
     denoising, recovers, real = make_denoising_queries(targets, config.denoising, classes, config.model.queries)

@@ -6,7 +6,7 @@ from torch import Tensor
 from models.prior_detr.network import DenoisingQueries
 from trainer.config import DenoisingConfig
 from trainer.dataset import Targets
-from trainer.matcher import UNMATCHED
+from trainer.prior_detr.matcher import UNMATCHED
 
 
 def make_denoising_queries(

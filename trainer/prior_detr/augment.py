@@ -3,23 +3,14 @@
 Pictures are never turned upside down, since shadows and enhancement lie below a nodule.
 """
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from models.boxes import Floats, Pixels, box_cxcywh_to_xyxy, box_sizes
+from models.boxes import Pixels, box_centres, box_cxcywh_to_xyxy, box_sizes
+from trainer.sample import IGNORED, Sample
 
-IGNORED = -1  # the label of a region that counts neither as a nodule nor as background
 MIN_VISIBLE = 0.4  # a nodule cut down further than this is ignored
-
-
-class Sample(NamedTuple):
-    picture: Pixels  # grey
-    boxes: Floats  # [n, 4]: x0, y0, x1, y1, as fractions of the picture
-    labels: NDArray[np.int64]
 
 
 def flip(sample: Sample) -> Sample:
@@ -42,7 +33,7 @@ def reframe(sample: Sample, rng: Generator, width_share: float = 1.0) -> Sample:
     picture = cv2.warpAffine(sample.picture, np.column_stack([in_pixels, shift]), new_size.astype(int).tolist())
 
     # Nodules are round: the box of the tilted ellipse is tighter than that of the tilted box.
-    centres = ((sample.boxes[:, :2] + sample.boxes[:, 2:]) / 2 - centre) @ linear.T + 0.5
+    centres = (box_centres(sample.boxes) - centre) @ linear.T + 0.5
     sizes = np.sqrt(box_sizes(sample.boxes) ** 2 @ (linear**2).T)
     boxes = box_cxcywh_to_xyxy(np.hstack([centres, sizes]).astype(np.float32)).clip(0, 1)
     visible = box_sizes(boxes).prod(1) / sizes.prod(1)

@@ -1,0 +1,1 @@
+"""MSDet: Receptive Field Enhanced Multiscale Detection for Tiny Pulmonary Nodule."""

@@ -1,0 +1,147 @@
+"""Many scans, each with a folder of results, and tables that cover them all."""
+
+import csv
+import hashlib
+import logging
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from models.bundle import WEIGHTS
+from models.documents import read_document, replacing, write_json
+from models.errors import UserError
+from realtime.ct.findings import COLUMNS
+from realtime.ct.lungs import NoLungsError
+from realtime.ct.reading.protocol import Study
+from realtime.ct.scan import open_scan
+from realtime.detector import Detector
+from realtime.outputs import BATCH_SETTINGS, CANDIDATES, SCANS, SUMMARY, TABLE, refuse_earlier_results
+from realtime.pipeline import Pipeline
+from realtime.results import Results
+from realtime.sinks.overlay import Overlay
+from realtime.sinks.table import write_csv
+from realtime.summary import RunSummary
+
+log = logging.getLogger(__name__)
+DICOM_UID = re.compile(r"\d+(\.\d+){4,}")
+_START_AGAIN = "choose another --out"
+
+
+class Outcome(NamedTuple):
+    """A row of scans.csv. A scan that was not examined has no count, so that it cannot pass for a clean one."""
+
+    scan: str
+    status: Literal["complete", "incomplete", "failed", "skipped", "pending"]
+    seriesuid: str = ""
+    nodules: int | None = None
+    in_training: int | None = None
+    detail: str = ""
+    folder: str = ""
+
+
+class _Settings(msgspec.Struct, kw_only=True):
+    format_version: int = 1
+    source: str
+    weights_sha256: str
+    threshold: float
+    backend: str
+    precision: str
+    record: bool
+    dicom_sr: bool
+
+
+class Batch:
+    def __init__(self, source: Path, out: Path, detector: Detector, record: bool, dicom_sr: bool) -> None:
+        """Claims `out`, or takes up the batch that was begun there with the same settings."""
+        self._source, self._out, self._detector = source, out, detector
+        card, backend = detector.bundle.card, detector.backend
+        self._settings = _Settings(
+            source=str(source.resolve()).encode(errors="replace").decode(),
+            weights_sha256=card.sha256[WEIGHTS],
+            threshold=card.thresholds.show,
+            backend=backend.name,
+            precision=backend.precision,
+            record=record,
+            dicom_sr=dicom_sr,
+        )
+        if not (out / BATCH_SETTINGS).exists():
+            refuse_earlier_results(out)
+            write_json(out / BATCH_SETTINGS, self._settings)
+        begun = read_document(out / BATCH_SETTINGS, _Settings, _START_AGAIN)
+        for setting, value in msgspec.structs.asdict(begun).items():
+            if value != getattr(self._settings, setting):
+                raise UserError(f"the batch in {out} was begun with {setting} {value}; use that, or {_START_AGAIN}")
+
+    def run(self, studies: list[Study], advance: Callable[[], None]) -> list[Outcome]:
+        """The tables are written however it ends, with what was not reached as pending."""
+        outcomes = [Outcome(study.name, "pending") for study in studies]
+        uses = Counter(series.uid for study in studies for series in study.series)
+        examined: set[str] = set()
+        self._write_tables(outcomes)
+        try:
+            for index, study in enumerate(studies):
+                # Volume files in different folders often share a name, which then cannot stand for the series.
+                ambiguous = any(uses[s.uid] > 1 and not DICOM_UID.fullmatch(s.uid) for s in study.series)
+                outcomes[index] = outcome = self._examine(study, study.name if ambiguous else None, examined)
+                if outcome.folder:
+                    examined.add(outcome.seriesuid)
+                else:
+                    log.warning("%s %s: %s", outcome.status, study.name, outcome.detail)
+                advance()
+        finally:
+            self._write_tables(outcomes)
+        return outcomes
+
+    def _examine(self, study: Study, uid: str | None, examined: set[str]) -> Outcome:
+        uid_if_failed = uid or next((series.uid for series in study.series), "")
+        if not uid and uid_if_failed in examined:
+            return Outcome(study.name, "skipped", detail=f"it is a second copy of {uid_if_failed}")
+        folder = self._out / _folder_name(study, uid)
+        try:
+            if not folder.exists():
+                self._sweep(study, uid, folder)
+            run = read_document(folder / SUMMARY, RunSummary, f"delete {folder} to examine the scan again")
+        except NoLungsError as error:
+            return Outcome(study.name, "skipped", uid_if_failed, detail=str(error))
+        except Exception as error:  # whatever is wrong with one scan, the others are still examined
+            return Outcome(study.name, "failed", uid_if_failed, detail=str(error) or type(error).__name__)
+        status: Literal["complete", "incomplete"] = "incomplete" if run.incomplete else "complete"
+        detail = "; ".join(filter(None, (*run.incomplete, run.series)))
+        return Outcome(study.name, status, run.seriesuid or "", run.nodules, int(run.in_training), detail, folder.name)
+
+    def _sweep(self, study: Study, uid: str | None, folder: Path) -> None:
+        """`folder` appears only when it is whole."""
+        scan = open_scan(study, str(self._source / study.name))
+        scan.uid = uid or scan.uid
+        pipeline, unfinished = Pipeline(scan, self._detector), folder.with_name(f".{folder.name}.partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        results = Results(unfinished, pipeline, Overlay.of(scan.info), self._settings.record, self._settings.dicom_sr)
+        with closing(pipeline.pipelined()) as frames:
+            results.consume(frames)
+        unfinished.rename(folder)
+
+    def _write_tables(self, outcomes: list[Outcome]) -> None:
+        write_csv(self._out / SCANS, Outcome._fields, outcomes)
+        for name in (TABLE, CANDIDATES):
+            with replacing(self._out / name) as unfinished, unfinished.open("w", newline="", encoding="utf-8") as file:
+                table = csv.writer(file)
+                table.writerow(COLUMNS)
+                table.writerows(row for o in outcomes if o.folder for row in _rows(self._out / o.folder / name))
+
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        yield from list(csv.reader(file))[1:]
+
+
+def _folder_name(study: Study, uid: str | None) -> str:
+    """It changes when slices arrive or go, so that such a scan is examined again."""
+    content = ascii((study.name, uid, [(series.uid, series.label) for series in study.series]))
+    readable = re.sub(r"[^\w.-]+", "_", study.name)[:60].strip("._-")
+    return f"{readable}-{hashlib.sha256(content.encode()).hexdigest()[:8]}".lstrip("-")

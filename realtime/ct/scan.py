@@ -1,0 +1,81 @@
+"""A chest CT, ready to be swept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from models.ct_processing import to_window
+from models.errors import UserError
+from models.processing import Region
+from realtime.ct.coverage import shortcomings
+from realtime.ct.lungs import Lungs, NoLungsError, find_lungs
+from realtime.ct.phantom import ChestPhantom
+from realtime.ct.reading.protocol import Series, Study
+from realtime.ct.volume import Volume
+from realtime.records import Frame
+from realtime.sources.protocol import Frames, SourceInfo
+
+SLICES_PER_S = 15  # in the window and the overlay video
+
+
+@dataclass(eq=False)
+class Scan:
+    """A source of slices, feet first."""
+
+    series: Series
+    uid: str  # what results call it
+    volume: Volume  # axial
+    lungs: Lungs
+    info: SourceInfo
+    note: str | None = None  # which series was taken, where there was a choice
+
+    @classmethod
+    def of(cls, series: Series, name: str | None = None) -> Self:
+        volume = series.read().axial()
+        lungs = find_lungs(volume)  # first: that it is no chest matters more than any fault
+        if volume.fault:
+            raise UserError(f"{series.label} cannot be used: {volume.fault}")
+        simulated = isinstance(series, ChestPhantom)
+        info = SourceInfo(
+            name or series.uid,
+            "CT scan",
+            simulated=simulated,
+            frame_count=len(volume.hu),
+            ct=True,
+            incomplete=tuple(shortcomings(volume, lungs)),
+        )
+        return cls(series, series.uid, volume, lungs, info)
+
+    @cached_property
+    def area(self) -> Region:
+        return self.lungs.area
+
+    def slice(self, index: int) -> Frame:
+        """To be shown."""
+        image = to_window(self.volume.hu[index])
+        return Frame(image, index / SLICES_PER_S, area=self.area, pixel_mm=self.volume.pixel_mm)
+
+    def frame(self, index: int) -> Frame:
+        """To be examined."""
+        return replace(self.slice(index), mask=self.lungs.mask(index))
+
+    def frames(self) -> Frames:
+        yield from map(self.frame, range(len(self.volume.hu)))
+
+
+def open_scan(study: Study, name: str) -> Scan:
+    """The study's best series that shows lungs."""
+    if not study.series:
+        raise (UserError if study.damaged else NoLungsError)(study.refusal)
+    candidates = study.series
+    for series in candidates:
+        try:
+            scan = Scan.of(series, name)
+        except NoLungsError:
+            if series is candidates[-1]:
+                raise
+        else:
+            break
+    if len(candidates) > 1:
+        scan.note = f"{series.label} was taken of {len(candidates)}, preferring original, axial and thin ones"
+    return scan

@@ -1,0 +1,59 @@
+"""A scan and its annotations → labelled slices, prepared as a sweep prepares them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.boxes import Floats, Pixels, box_centres, box_cxcywh_to_xyxy
+from models.ct_processing import at_one_millimetre
+from realtime.ct.scan import Scan
+from realtime.detector import Detector, NoScanError
+from trainer.luna16.scoring import UNKNOWN_DIAMETER_MM
+from trainer.luna16.tables import Marks
+
+CORE_SHARE = 0.5  # of a nodule's radius; further out, its section may not look like one
+BLUR_MM = 2.0  # how far a nodule shows beyond its radius
+MIN_HARD_SCORE = 0.2
+
+
+class LabelledSlice(NamedTuple):
+    number: int
+    picture: Pixels  # masked, at 1 mm a pixel
+    boxes: Floats
+    ignored: NDArray[np.bool_]
+    hard_negatives: Floats  # [n, (x, y)]
+
+
+def labelled_slices(
+    scan: Scan, nodules: Marks, excluded: Marks, negatives: int, miner: Detector | None
+) -> Iterator[LabelledSlice]:
+    """Each nodule's middle slice, `negatives` more from all along the lungs, and any where `miner` errs."""
+    volume, marks = scan.volume, np.vstack([nodules, excluded])
+    radii_mm = np.where(marks[:, 3] > 0, marks[:, 3], UNKNOWN_DIAMETER_MM) / 2
+    voxels, is_nodule = volume.to_voxels(marks[:, :3]), np.arange(len(marks)) < len(nodules)
+    depths_mm, middles = (marks[:, :3] - volume.origins_mm[0]) @ volume.normal, voxels[:, 2].round()
+    in_lungs = np.flatnonzero(scan.lungs.air.any((1, 2)))
+    spread = in_lungs[((np.arange(negatives) + 0.5) * len(in_lungs) / max(1, negatives)).astype(int)]
+    wanted = {*middles[is_nodule].astype(int).tolist(), *spread.tolist()}
+
+    for index in sorted(wanted.union(in_lungs.tolist()) if miner else wanted):
+        picture = at_one_millimetre(scan.area.crop(scan.frame(index).examined), volume.pixel_mm)
+        centres = (voxels[:, :2] + 0.5 - scan.area[:2]) * picture.shape[::-1] / scan.area.size
+        off_mm = np.abs(depths_mm - volume.depths_mm[index])
+        shown = (off_mm < radii_mm + BLUR_MM) & ((centres > 0) & (centres < picture.shape[::-1])).all(1)
+        taught = is_nodule & ((off_mm < CORE_SHARE * radii_mm) | (middles == index))
+        boxes = box_cxcywh_to_xyxy(np.column_stack([centres, 2 * radii_mm, 2 * radii_mm]).astype(np.float32))[shown]
+        hard = _false_positives(miner, picture, boxes) if miner else np.empty((0, 2), np.float32)
+        if index in wanted or len(hard):
+            yield LabelledSlice(index, picture, boxes, ~taught[shown], hard)
+
+
+def _false_positives(detector: Detector, picture: Pixels, boxes: Floats) -> Floats:
+    try:
+        centres = box_centres(detector(picture, min_score=MIN_HARD_SCORE).boxes)
+    except NoScanError:
+        return np.empty((0, 2), np.float32)
+    covered = ((centres[:, None] > boxes[:, :2] - BLUR_MM) & (centres[:, None] < boxes[:, 2:] + BLUR_MM)).all(-1)
+    return centres[~covered.any(1)]

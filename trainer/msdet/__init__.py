@@ -1,0 +1,1 @@
+"""How MSDet learns from CT slices."""

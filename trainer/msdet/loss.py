@@ -1,0 +1,73 @@
+"""MSDet's objective: CIoU for the anchors that fit a nodule, and objectness for all."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.ops import box_convert, complete_box_iou_loss
+
+from models.msdet.head import LevelPrediction
+from models.msdet.network import MsDet
+from trainer.dataset import Targets
+from trainer.overlap import iou_and_giou
+from trainer.sample import IGNORED
+
+MAX_SIDE_RATIO = 2.0  # between a nodule and an anchor that learns it
+FOCAL_GAMMA = 2.0
+BOX_WEIGHT, CLASS_WEIGHT = 2.0, 0.5
+
+
+def detection_loss(network: MsDet, pictures: Tensor, targets: Targets) -> Tensor:
+    """Run the network on a batch. The loss is per assigned anchor.
+
+    Objectness is focal, which leaves nearly all the background's weight to the vessels that look most like nodules.
+    """
+    levels = network.predict(pictures)
+    truth = targets.boxes_cxcywh * pictures.shape[-1]
+    with torch.autocast(pictures.device.type, enabled=False):
+        predicted = LevelPrediction(*(torch.cat([x.flatten(1, 3) for x in f], 1) for f in zip(*levels, strict=True)))
+        priors = anchor_priors(network, levels)
+        owners, counted = assign(priors, truth, targets.labels)
+
+        picture, anchor = (owners >= 0).nonzero(as_tuple=True)
+        target = picture, owners[picture, anchor]
+        boxes, true_boxes = predicted.boxes_cxcywh[picture, anchor], truth[target]
+        box = complete_box_iou_loss(*(box_convert(b, "cxcywh", "xyxy") for b in (boxes, true_boxes)), "sum")
+        classes = predicted.class_logits.shape[-1]
+        kind = F.cross_entropy(
+            predicted.class_logits[picture, anchor], targets.labels[target], ignore_index=classes, reduction="sum"
+        )
+
+        # Only half of the goal is the IoU, which for a tiny nodule is mostly rounding.
+        logits, fit = predicted.nodule_logits, iou_and_giou(boxes.detach(), true_boxes)[0]
+        goal = torch.zeros_like(logits).index_put((picture, anchor), (1 + fit) / 2)
+        surprise = (logits.sigmoid() - goal).abs() ** FOCAL_GAMMA
+        score = (F.binary_cross_entropy_with_logits(logits, goal, reduction="none") * surprise * counted).sum()
+    return (score + BOX_WEIGHT * box + CLASS_WEIGHT * kind) / max(1, len(boxes))
+
+
+def anchor_priors(network: MsDet, levels: list[LevelPrediction]) -> Tensor:
+    """[A, (x, y, width, height, stride)] in pixels, in the order of the flattened predictions."""
+    priors = []
+    for head, stride, level in zip(network.heads, network.config.strides, levels, strict=True):
+        sizes = head.get_buffer("anchors")
+        rows, columns = (torch.arange(count, device=sizes.device) + 0.5 for count in level.nodule_logits.shape[1:3])
+        y, x, anchor = torch.cartesian_prod(rows, columns, torch.arange(len(sizes), device=sizes.device).float()).T
+        priors.append(torch.column_stack([x * stride, y * stride, sizes[anchor.long()], torch.full_like(x, stride)]))
+    return torch.cat(priors)
+
+
+def assign(priors: Tensor, truth: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """For [N, A]: the box that an anchor learns, or -1; and whether its objectness counts.
+
+    An anchor of about a nodule's size learns it if it lies in the nodule's cell, or in the nearer
+    neighbour across or down. Anchors on an ignored region, and no others, go uncounted.
+    """
+    offsets = (truth[:, :, None, :2] - priors[:, :2]).abs()  # [N, M, A, 2]
+    cells = offsets / priors[:, 4:]
+    mismatch = (truth[:, :, None, 2:] / priors[:, 2:4]).log().abs().amax(-1)
+    allowed = mismatch.amin(-1, keepdim=True).clamp(min=torch.tensor(MAX_SIDE_RATIO).log().item())
+    fits = (cells.amax(-1) < 1) & (cells.amin(-1) <= 0.5) & (mismatch <= allowed) & (labels >= 0)[..., None]
+    distance, nearest = cells.sum(-1).where(fits, torch.inf).min(1)
+    positive = distance.isfinite()
+    covered = (offsets < truth[:, :, None, 2:] / 2 + priors[:, 4:] / 2).all(-1) & (labels == IGNORED)[..., None]
+    return nearest.where(positive, -1), positive | ~covered.any(1)

@@ -1,0 +1,37 @@
+"""MSDet, as the training loop sees it."""
+
+from torch import Tensor
+
+from models.boxes import Pixels
+from models.msdet.network import MsDet
+from realtime.ct.phantom import ChestPhantom
+from realtime.ct.scan import Scan
+from trainer.config import MsDetRecipe
+from trainer.dataset import Targets
+from trainer.method import Method
+from trainer.msdet.dataset import SliceSet
+from trainer.msdet.loss import detection_loss
+from trainer.splits import Splits
+
+
+class MsDetMethod(Method):
+    def __init__(self, recipe: MsDetRecipe, splits: Splits) -> None:
+        self.recipe, self.data = recipe, SliceSet(splits.training_images, splits.classes, recipe)
+        self.limits = ["It was trained on single axial slices, and has not been validated clinically."]
+        if recipe.augmentation.simulated_nodule:
+            self.limits.append("Simulated nodules (solid, ground-glass, and masses up to 60 mm) were part of training.")
+
+    def new_network(self, resuming: bool) -> MsDet:
+        network = MsDet(self.recipe.model, len(self.data.classes))
+        network.fit_anchors(self.data.nodule_sizes())
+        return network
+
+    def loss(self, network: MsDet, pictures: Tensor, targets: Targets) -> Tensor:
+        return detection_loss(network, pictures, targets)
+
+    def parity_pictures(self) -> list[Pixels]:
+        """A slice through each of the phantom's nodules."""
+        phantom = ChestPhantom()
+        scan = Scan.of(phantom)
+        slices = scan.volume.to_voxels([nodule.centre_mm for nodule in phantom.nodules])[:, 2].round().astype(int)
+        return [self.data.framing.prepare(f.examined, scan.area, f.pixel_mm) for f in map(scan.frame, slices)]

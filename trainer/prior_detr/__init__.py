@@ -1,0 +1,1 @@
+"""How Prior-Guided DETR learns from ultrasound."""
