@@ -43,6 +43,7 @@ def main(*, source: str = "phantom") -> None:
         passed, test_summary = _run_tests()
     networks = [
         *_network_rows(open_bundle("ultrasound"), source, FRAMES),
+        *_network_rows(open_bundle("lung-ct"), "phantom-ct", FRAMES),
         *_network_rows(paper_size.result(), source, PAPER_SIZE_FRAMES),
     ]
     operators = [

@@ -8,7 +8,7 @@ import torch
 from export.replay import ReplayingBackend
 from models.bundle import Bundle
 from models.card import Precision
-from models.prior_detr.fused import fuse
+from models.fused import fuse
 from models.weights import load_network
 
 

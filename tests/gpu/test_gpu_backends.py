@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,7 @@ from export.parity import TOLERANCES, agree
 from export.tensorrt import library_name
 from models.bundle import seal_bundle
 from models.errors import UserError
-from realtime import load_detector, track
+from realtime import examine_scan, load_detector, track
 from realtime.sources.phantom import SCAN_AREA
 from tests.kernels.support import needs_gpu
 from tests.support import PHANTOM, corrupted
@@ -60,6 +61,16 @@ def test_the_other_precisions_find_what_eager_finds(backend, precision):
     for index in (80, 100, 220):
         found = (detector(PHANTOM.screen(index), min_score=0) for detector in detectors)
         assert agree(*found, 0.5, TOLERANCES[precision])
+
+
+@pytest.mark.parametrize("backend", GPU_BACKENDS)
+def test_a_ct_sweep_gives_the_nodules_that_eager_gives(backend):
+    actual, expected = (examine_scan("phantom-ct", load_detector("lung-ct", name)) for name in (backend, "eager"))
+    for nodule in expected.nodules[:4]:
+        twin = min(actual.nodules, key=lambda other: math.dist(other.centre_mm, nodule.centre_mm))
+        assert math.dist(twin.centre_mm, nodule.centre_mm) < 1
+        assert twin.score == pytest.approx(nodule.score, abs=0.03)
+    assert len(expected.nodules) >= 4
 
 
 def test_corrupted_weights_fail_on_cuda(bundle_copy):

@@ -8,7 +8,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from models.bundle import open_bundle
-from models.prior_detr.fused import fuse
+from models.fused import fuse
 from models.weights import load_network
 from tests.kernels.support import cudnn_operators_on_the_cpu
 

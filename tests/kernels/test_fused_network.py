@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from export.untrained import untrained_network
-from models.prior_detr.fused import fuse
+from models.fused import fuse
 from models.processing import preprocess
 from tests.kernels.support import DEVICE
 from tests.support import sweep, tiny

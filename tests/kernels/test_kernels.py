@@ -4,12 +4,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from models.fused import fuse
 from models.kernels import convolution
 from models.kernels.fft import amplitude_phase, inverse_fft
 from models.kernels.prior_dcn import prior_dcn
 from models.prior_detr.attention import DeformableAttention
 from models.prior_detr.fft_branch import AmplitudePhase, InverseFFT, dft_bases
-from models.prior_detr.fused import fuse
 from models.prior_detr.layers import AddThenNorm, NormThenAdd
 from models.prior_detr.paconv import dynamic_convolution
 from models.prior_detr.prior_dcn import PriorSampling

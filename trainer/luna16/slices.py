@@ -15,7 +15,7 @@ from trainer.luna16.tables import Marks
 
 CORE_SHARE = 0.5  # of a nodule's radius; further out, its section may not look like one
 BLUR_MM = 2.0  # how far a nodule shows beyond its radius
-MIN_HARD_SCORE = 0.2
+HARD_SCORE_SHARE = 0.75  # of the mining model's threshold
 
 
 class LabelledSlice(NamedTuple):
@@ -52,7 +52,8 @@ def labelled_slices(
 
 def _false_positives(detector: Detector, picture: Pixels, boxes: Floats) -> Floats:
     try:
-        centres = box_centres(detector(picture, min_score=MIN_HARD_SCORE).boxes)
+        min_score = HARD_SCORE_SHARE * detector.bundle.card.thresholds.show
+        centres = box_centres(detector(picture, min_score=min_score).boxes)
     except NoScanError:
         return np.empty((0, 2), np.float32)
     covered = ((centres[:, None] > boxes[:, :2] - BLUR_MM) & (centres[:, None] < boxes[:, 2:] + BLUR_MM)).all(-1)

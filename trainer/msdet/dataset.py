@@ -20,7 +20,7 @@ from trainer.sample import IGNORED, Sample
 
 CACHED_SLICES = 2500
 ANCHOR_SAMPLES = 200
-AIMED = 0.7  # share of the patches that hold a nodule or a hard negative, where the slice has one
+AIMED = 0.55  # share of the patches that hold a nodule or a hard negative, where the slice has one
 MIN_ENLARGED_MM, MAX_ENLARGED_MM = 12, 60
 
 

@@ -1,4 +1,4 @@
-"""Prior-Guided DETR for inference on a GPU: the same network, with its modules swapped for fused ones."""
+"""A network for inference on a GPU: the same function, with its modules swapped for fused ones."""
 
 import functools
 from collections.abc import Callable
