@@ -10,7 +10,10 @@ from realtime.ct.nodule import LungNodule
 from realtime.ct.shape import Shape, measure_shape
 from realtime.ct.volume import Volume
 
-MIN_SCORE = 0.02  # of a candidate
+# Each is a curve: values of the shape's figure, then the share of the score that is left there.
+RUN_PENALTY = (1.8, 2.8, 5.0), (1.0, 0.6, 0.2)
+WALL_PENALTY = (0.3, 0.55), (0.4, 1.0)
+RUN_WEIGHT = (12, 25), (1.0, 0.35)  # by diameter: few vessels are this wide, and a mass often touches two walls
 
 
 class Judged(NamedTuple):
@@ -23,10 +26,9 @@ def judge(found: SliceBoxes, volume: Volume) -> list[Judged]:
     judged = []
     for members, centre_mm, diameter_mm in link(found, volume):
         shape, slices = measure_shape(volume, centre_mm, diameter_mm), found.slices[members].tolist()
-        if (score := float(found.scores[members[0]]) * plausibility(shape)) >= MIN_SCORE:
-            x, y, z = shape.centre_mm.tolist()
-            nodule = LungNodule((x, y, z), shape.diameter_mm, score, min(slices), max(slices), slices[0])
-            judged.append(Judged(nodule, members))
+        (x, y, z), score = shape.centre_mm.tolist(), float(found.scores[members[0]]) * plausibility(shape)
+        nodule = LungNodule((x, y, z), shape.diameter_mm, score, min(slices), max(slices), slices[0])
+        judged.append(Judged(nodule, members))
     judged.sort(key=lambda candidate: -candidate.nodule.score)
 
     centres_mm = np.array([nodule.centre_mm for nodule, _ in judged])
@@ -40,4 +42,6 @@ def judge(found: SliceBoxes, volume: Volume) -> list[Judged]:
 
 
 def plausibility(shape: Shape) -> float:
-    return 1.0
+    """What is left of a score: all of it for a ball, less for what runs on, or is mostly wall."""
+    running = np.interp(shape.run, *RUN_PENALTY) ** np.interp(shape.diameter_mm, *RUN_WEIGHT)
+    return float(running * np.interp(shape.free_share, *WALL_PENALTY))

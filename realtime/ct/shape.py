@@ -25,7 +25,9 @@ def _directions() -> Coordinates:
 
 
 DIRECTIONS = _directions()
-ONWARD = np.cos(np.radians(ONWARD_DEGREES)) > DIRECTIONS @ DIRECTIONS.T
+# Every two rays that point far enough apart, and the one that is nearest to halfway between them.
+FIRST, SECOND = np.nonzero(np.triu(np.cos(np.radians(ONWARD_DEGREES)) > DIRECTIONS @ DIRECTIONS.T))
+BETWEEN = ((DIRECTIONS[FIRST] + DIRECTIONS[SECOND]) @ DIRECTIONS.T).argmax(1)
 
 
 class Shape(NamedTuple):
@@ -33,29 +35,28 @@ class Shape(NamedTuple):
     diameter_mm: float
     free_share: float  # of the rays, those that end in the lung rather than in a wall
     run: float  # how many radii it goes on for, both ways: 1 for a ball, more for a vessel
-    contrast_hu: float
-    lengths_mm: NDArray[np.float64]
 
 
 def measure_shape(volume: Volume, centre_mm: Coordinates, diameter_mm: float) -> Shape:
     """From a box's estimate of the centre and the diameter."""
     reach_mm = REACH_DIAMETERS * diameter_mm + REACH_MM
     for _ in range(CENTRING_PASSES):
-        lengths_mm, _ = _cast(volume, centre_mm, diameter_mm, reach_mm)
+        lengths_mm = _cast(volume, centre_mm, diameter_mm, reach_mm)
         out_mm, back_mm = lengths_mm.reshape(2, -1)
         across = np.maximum(out_mm, back_mm) < 0.75 * diameter_mm + 1
         centre_mm = centre_mm + 1.5 * ((out_mm - back_mm) * across) @ DIRECTIONS[:RAY_PAIRS] / RAY_PAIRS
-    lengths_mm, contrast_hu = _cast(volume, centre_mm, diameter_mm, reach_mm)
+    lengths_mm = _cast(volume, centre_mm, diameter_mm, reach_mm)
     ends = lengths_mm < 0.9 * reach_mm
     radius_mm = max(1.0, float(np.median(lengths_mm[ends]))) if ends.any() else diameter_mm / 2
-    run = np.minimum(lengths_mm[:, None], lengths_mm)[ONWARD].max() / radius_mm
-    return Shape(centre_mm, 2 * radius_mm, float(ends.mean()), float(run), contrast_hu, lengths_mm)
+    # Two long rays with a long one between them have only entered the same wall.
+    runs = np.minimum(lengths_mm[FIRST], lengths_mm[SECOND]) / np.maximum(lengths_mm[BETWEEN], radius_mm)
+    return Shape(centre_mm, 2 * radius_mm, float(ends.mean()), float(runs.max()))
 
 
 def _cast(
     volume: Volume, centre_mm: Coordinates, diameter_mm: float, reach_mm: float
-) -> tuple[NDArray[np.float64], float]:
-    """How far each ray stays above the level halfway between the core and the lung; and their difference."""
+) -> NDArray[np.float64]:
+    """How far each ray stays above the level halfway between the core and the lung."""
     step_mm = reach_mm / RAY_STEPS
     distances_mm = (np.arange(RAY_STEPS) + 0.5) * step_mm
     voxels = volume.to_voxels(centre_mm + DIRECTIONS[:, None] * distances_mm[:, None])
@@ -70,4 +71,4 @@ def _cast(
         np.take_along_axis(fullness, np.minimum(inside + n, RAY_STEPS - 1)[:, None], 1)[:, 0] for n in (0, 1)
     )
     fraction = ((last - 0.5) / np.maximum(last - beyond, 1e-6)).clip(0, 1)
-    return distances_mm[inside] + fraction * step_mm, float(contrast_hu)
+    return distances_mm[inside] + fraction * step_mm
