@@ -35,8 +35,9 @@ def insert_before(
 
 
 def operands(node: ir.Node) -> list[tuple[int, ir.Value]]:
-    """The node's float inputs, with their positions."""
-    return [(position, value) for position, value in enumerate(node.inputs) if value and is_float(value)]
+    """The node's float inputs, with their positions. Resize's scales are a setting, not data."""
+    inputs = node.inputs[:1] if node.op_type == "Resize" else node.inputs
+    return [(position, value) for position, value in enumerate(inputs) if value and is_float(value)]
 
 
 def is_float(value: ir.Value) -> bool:

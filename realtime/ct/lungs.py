@@ -20,7 +20,7 @@ EMPTY_HU = -985  # sinuses and bowel gas lie below this; even emphysema keeps a 
 MIN_LUNG_SECTION_MM2 = 3000  # somewhere; a head's sinuses stay under it
 MIN_PART_SHARE = 0.05  # of the largest part, of the body or of the lungs
 MAX_AIRWAY_MM2, MAX_AIRWAY_OFFSET_MM = 600, 25
-BALL_RADIUS_MM = 50  # it cannot enter the dent of a 60 mm mass, but still follows the heart
+BALL_RADIUS_MM = 50  # it barely enters the dent of a 60 mm mass, but still follows the heart
 MARGIN_MM = 4  # of wall, as in LUNA16's masked slices
 
 

@@ -53,9 +53,7 @@ def measure_shape(volume: Volume, centre_mm: Coordinates, diameter_mm: float) ->
     return Shape(centre_mm, 2 * radius_mm, float(ends.mean()), float(runs.max()))
 
 
-def _cast(
-    volume: Volume, centre_mm: Coordinates, diameter_mm: float, reach_mm: float
-) -> NDArray[np.float64]:
+def _cast(volume: Volume, centre_mm: Coordinates, diameter_mm: float, reach_mm: float) -> NDArray[np.float64]:
     """How far each ray stays above the level halfway between the core and the lung."""
     step_mm = reach_mm / RAY_STEPS
     distances_mm = (np.arange(RAY_STEPS) + 0.5) * step_mm

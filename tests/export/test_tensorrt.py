@@ -21,6 +21,7 @@ from tests.export.tensorrt_probe import build_with_a_faulty_plugin, plugin_layer
 from tests.support import assert_one_line_error, run
 
 PLUGINS = (b"PriorDCN", b"FFTAmplitudePhase", b"FFTInverse")
+MODELS = sorted(path.name for path in SHIPPED_FOLDER.iterdir())
 BUNDLE = open_bundle("ultrasound")
 
 
@@ -35,9 +36,10 @@ def batched_outputs(bundle, precision):
     return zip(expected, map(NetworkOutput, *outputs, strict=True), strict=True)
 
 
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("precision", ["float32", "float16", "int8"])
-def test_the_engines_graph_computes_the_network_for_a_batch(precision):
-    for expected, actual in batched_outputs(BUNDLE, precision):
+def test_the_engines_graph_computes_the_network_for_a_batch(model, precision):
+    for expected, actual in batched_outputs(open_bundle(model), precision):
         assert matching_share(expected, actual, TOLERANCES[precision]) >= MIN_QUERY_SHARE
         assert actual.scores.max() == pytest.approx(expected.scores.max(), abs=0.01)
 
@@ -86,12 +88,13 @@ def test_a_plugins_own_error_reaches_the_user():
         call_with_library(RTX, partial(build_with_a_faulty_plugin, spec))
 
 
-@pytest.mark.parametrize("model", [path.name for path in SHIPPED_FOLDER.iterdir()])
+@pytest.mark.parametrize("model", MODELS)
 def test_build_writes_engines_for_sm86_and_says_that_they_are_unchecked(model, tmp_path):
     result = run("export.build", "--model", model, "--backend", "tensorrt", "--out", tmp_path, check=True)
     assert "not run" in result.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == [f"{model}-float16-batch{n}-sm86.engine" for n in (1, 8)]
-    assert all(name in path.read_bytes() for path in tmp_path.iterdir() for name in PLUGINS)
+    has_plugins = {name in path.read_bytes() for path in tmp_path.iterdir() for name in PLUGINS}
+    assert has_plugins == {model == "ultrasound"}  # MSDet has only TensorRT's own layers
 
 
 def test_an_engine_without_plugins_is_cached_and_rebuilt_once_damaged(tmp_path, monkeypatch, caplog):
