@@ -1,11 +1,13 @@
 """Tells nodules from vessels and walls, which look alike in one slice but not in the volume."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from realtime.ct.linking import SliceBoxes, link
+from export.backends.protocol import CPU_LANES
+from realtime.ct.linking import Candidate, SliceBoxes, link
 from realtime.ct.nodule import LungNodule
 from realtime.ct.shape import Shape, measure_shape
 from realtime.ct.volume import Volume
@@ -23,13 +25,15 @@ class Judged(NamedTuple):
 
 def judge(found: SliceBoxes, volume: Volume) -> list[Judged]:
     """Best first, with none inside another."""
-    judged = []
-    for members, centre_mm, diameter_mm in link(found, volume):
-        shape, slices = measure_shape(volume, centre_mm, diameter_mm), found.slices[members].tolist()
+
+    def measured(candidate: Candidate) -> Judged:
+        members, shape = candidate.members, measure_shape(volume, candidate.centre_mm, candidate.diameter_mm)
         (x, y, z), score = shape.centre_mm.tolist(), float(found.scores[members[0]]) * plausibility(shape)
-        nodule = LungNodule((x, y, z), shape.diameter_mm, score, min(slices), max(slices), slices[0])
-        judged.append(Judged(nodule, members))
-    judged.sort(key=lambda candidate: -candidate.nodule.score)
+        slices = found.slices[members].tolist()
+        return Judged(LungNodule((x, y, z), shape.diameter_mm, score, min(slices), max(slices), slices[0]), members)
+
+    with ThreadPoolExecutor(CPU_LANES) as pool:
+        judged = sorted(pool.map(measured, link(found, volume)), key=lambda candidate: -candidate.nodule.score)
 
     centres_mm = np.array([nodule.centre_mm for nodule, _ in judged])
     radii_mm = np.array([nodule.diameter_mm / 2 for nodule, _ in judged])

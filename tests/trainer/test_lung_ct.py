@@ -82,7 +82,7 @@ def test_training_makes_a_bundle_that_knows_its_patients(prepared, tmp_path):
     result = run("trainer.train", "--config", tmp_path / "recipe.json", "--data", prepared, "--out", tmp_path / "model")
     assert result.returncode == 0, result.stderr
     card = open_bundle(tmp_path / "model").card
-    assert card.accuracy["float32"]["luna16/val"].hit_rate > 0.6
+    assert card.accuracy["float32"]["luna16/val"].ap50 > 0.3
     assert any("Simulated nodules" in limit for limit in card.limits)
     assert not any(uid in (tmp_path / "model" / "card.json").read_text() for uid in UIDS)
 
