@@ -38,6 +38,7 @@ class _Altered:
     uid: str = "altered"
     patient_id: str | None = None
     label: str = "a scan with simulated nodules"
+    paths = ()
 
     def read(self) -> Volume:
         return self.volume

@@ -1,5 +1,6 @@
 """Feeds the sinks, and leaves valid files however the run ends."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -39,7 +40,7 @@ class Results:
         """Write every frame, then the table, summary and report: also when an error is raised."""
         frames, gatherers, save = self._findings(frames)
         self._folder.mkdir(parents=True, exist_ok=True)
-        log = FrameLog(self._folder / FRAMES, self._pipeline.source.info.incomplete)  # first: it claims the folder
+        log = FrameLog(self._folder / FRAMES, self._overlay.incomplete)  # first: it claims the folder
         try:
             with ExitStack() as stack:
                 sinks = [stack.enter_context(closing(sink)) for sink in (*extra_sinks, log, *gatherers)]
@@ -66,6 +67,7 @@ class Results:
         from realtime.ct.sweep import Sweep
 
         sweep = Sweep(cast("Scan", source), frames, card)
+        self._overlay = dataclasses.replace(self._overlay, incomplete=sweep.incomplete)
         return sweep.frames(), [], partial(save_findings, sweep=sweep, card=card, dicom_sr=self._dicom_sr)
 
     def _count(self, tracked: TrackedFrame) -> None:

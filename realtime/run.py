@@ -8,7 +8,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -65,7 +64,7 @@ def main(
         raise UserError("--max-frames must be 1 or more")
     if estimate_malignancy and organ != "breast":
         raise UserError("the malignancy estimate was trained on breast lesions only; add --organ breast, or drop it")
-    studies = ct_studies(source, series)
+    studies = ct_studies(source, series, fps)
     if len(studies) > 1:
         if max_frames or fps or estimate_malignancy:
             raise UserError("--max-frames, --fps and --estimate-malignancy do not apply to a batch of scans")
@@ -112,7 +111,7 @@ def _run_batch(
     out = out or create_dated_folder(Path("runs"))
     batch = Batch(source, out, detector, record, dicom_sr)
     with progress_bar() as progress:
-        outcomes = batch.run(studies, partial(progress.advance, progress.add_task("scans", total=len(studies))))
+        outcomes = batch.run(studies, progress)
     counts = Counter(outcome.status for outcome in outcomes)
     print(f"Scans: {', '.join(f'{count} {status}' for status, count in sorted(counts.items()))}. See {out / SCANS}")
     if counts["failed"] or counts["skipped"] == len(outcomes):
@@ -165,7 +164,7 @@ def _describe(run: RunSummary) -> str:
     found = f"Nodule sightings: {run.nodules}" if examined else "NO SCAN: nothing was examined"
     return (
         f"{found}. Examined {examined} of {run.frames}{' simulated' if run.simulated else ''} frames "
-        f"at {run.fps:g} fps, {run.dropped} dropped ({run.backend}, {run.precision})."
+        f"at {run.fps:g} fps, {run.dropped} dropped ({run.model} model, {run.backend}, {run.precision})."
     )
 
 

@@ -6,12 +6,13 @@ import logging
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+from rich.progress import Progress
 
 from models.bundle import WEIGHTS
 from models.documents import read_document, replacing, write_json
@@ -19,7 +20,9 @@ from models.errors import UserError
 from realtime.ct.findings import COLUMNS
 from realtime.ct.lungs import NoLungsError
 from realtime.ct.reading.protocol import Study
+from realtime.ct.reading.storage import is_junk, printable
 from realtime.ct.scan import open_scan
+from realtime.ct.structured_report import require_reportable
 from realtime.detector import Detector
 from realtime.outputs import BATCH_SETTINGS, CANDIDATES, SCANS, SUMMARY, TABLE, refuse_earlier_results
 from realtime.pipeline import Pipeline
@@ -30,6 +33,7 @@ from realtime.summary import RunSummary
 
 log = logging.getLogger(__name__)
 DICOM_UID = re.compile(r"\d+(\.\d+){4,}")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 _START_AGAIN = "choose another --out"
 
 
@@ -78,32 +82,45 @@ class Batch:
             if value != getattr(self._settings, setting):
                 raise UserError(f"the batch in {out} was begun with {setting} {value}; use that, or {_START_AGAIN}")
 
-    def run(self, studies: list[Study], advance: Callable[[], None]) -> list[Outcome]:
+    def run(self, studies: list[Study], progress: Progress) -> list[Outcome]:
         """The tables are written however it ends, with what was not reached as pending."""
+        studies = studies + self._without_scans(studies)
         outcomes = [Outcome(study.name, "pending") for study in studies]
         uses = Counter(series.uid for study in studies for series in study.series)
-        examined: set[str] = set()
+        examined: dict[str, str | None] = {}  # the patient of each series
         self._write_tables(outcomes)
         try:
-            for index, study in enumerate(studies):
+            for index, study in enumerate(progress.track(studies, description="scans")):
                 # Volume files in different folders often share a name, which then cannot stand for the series.
                 ambiguous = any(uses[s.uid] > 1 and not DICOM_UID.fullmatch(s.uid) for s in study.series)
                 outcomes[index] = outcome = self._examine(study, study.name if ambiguous else None, examined)
                 if outcome.folder:
-                    examined.add(outcome.seriesuid)
+                    examined[outcome.seriesuid] = study.series[0].patient_id
                 else:
                     log.warning("%s %s: %s", outcome.status, study.name, outcome.detail)
-                advance()
         finally:
             self._write_tables(outcomes)
         return outcomes
 
-    def _examine(self, study: Study, uid: str | None, examined: set[str]) -> Outcome:
+    def _without_scans(self, studies: list[Study]) -> list[Study]:
+        """Folders and archives at the top that gave nothing, since each may stand for a patient."""
+        used = {Path(study.name).parts[0] for study in studies}
+        return [
+            Study(printable(entry.name), (), "it holds no DICOM, NIfTI, MHD or NRRD; of archives, only zip is read")
+            for entry in (sorted(self._source.iterdir()) if self._source.is_dir() else [])
+            if (entry.is_dir() or entry.name.lower().endswith(ARCHIVE_SUFFIXES))
+            and not (is_junk(entry.name) or self._out.resolve().is_relative_to(entry.resolve()))
+            and printable(entry.name) not in used
+        ]
+
+    def _examine(self, study: Study, uid: str | None, examined: dict[str, str | None]) -> Outcome:
         uid_if_failed = uid or next((series.uid for series in study.series), "")
         if not uid and uid_if_failed in examined:
-            return Outcome(study.name, "skipped", detail=f"it is a second copy of {uid_if_failed}")
-        folder = self._out / _folder_name(study, uid)
+            if not study.series[0].patient_id or examined[uid_if_failed] == study.series[0].patient_id:
+                return Outcome(study.name, "skipped", detail=f"it is a second copy of {uid_if_failed}")
+            uid = uid_if_failed = study.name  # another patient, whom an anonymiser gave the same UID
         try:
+            folder = self._out / _folder_name(study, uid)
             if not folder.exists():
                 self._sweep(study, uid, folder)
             run = read_document(folder / SUMMARY, RunSummary, f"delete {folder} to examine the scan again")
@@ -119,6 +136,8 @@ class Batch:
         """`folder` appears only when it is whole."""
         scan = open_scan(study, str(self._source / study.name))
         scan.uid = uid or scan.uid
+        if self._settings.dicom_sr:
+            require_reportable(scan.series)
         pipeline, unfinished = Pipeline(scan, self._detector), folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(unfinished, ignore_errors=True)
         results = Results(unfinished, pipeline, Overlay.of(scan.info), self._settings.record, self._settings.dicom_sr)
@@ -141,7 +160,8 @@ def _rows(path: Path) -> Iterator[list[str]]:
 
 
 def _folder_name(study: Study, uid: str | None) -> str:
-    """It changes when slices arrive or go, so that such a scan is examined again."""
-    content = ascii((study.name, uid, [(series.uid, series.label) for series in study.series]))
+    """It changes with the scan's files, so that one that was completed or replaced is examined again."""
+    files = (path.stat() for series in study.series for path in series.paths)
+    content = ascii((study.name, uid, sorted((file.st_size, file.st_mtime_ns) for file in files)))
     readable = re.sub(r"[^\w.-]+", "_", study.name)[:60].strip("._-")
     return f"{readable}-{hashlib.sha256(content.encode()).hexdigest()[:8]}".lstrip("-")

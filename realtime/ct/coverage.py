@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from realtime.ct.lungs import GRID_MM, Lungs
+from realtime.ct.lungs import Lungs
 from realtime.ct.volume import Volume
 
 MAX_THICKNESS_MM = 3.0
 GAP_RATIO = 1.5  # of the usual spacing
 MAX_END_SECTION_MM2 = 1000  # what is left of an apex or a recess
-MIN_LUNG_SHARE = 0.1
+ONE_LUNG_SHARE, AIRLESS_SHARE = 0.1, 1 / 3
+MIN_LITRES = 1.0
 MAX_CUT_SIDE_MM2 = 1500
 
 
@@ -26,12 +27,24 @@ def shortcomings(volume: Volume, lungs: Lungs) -> list[str]:
     if round(thickness_mm, 1) > MAX_THICKNESS_MM:
         reasons.append(f"thick slices ({thickness_mm:.3g} mm) can hide small nodules")
 
-    ends = {"bottom": sections_mm2[0], "top": sections_mm2[-1]}
-    cut = [end for end, section_mm2 in ends.items() if section_mm2.sum() > MAX_END_SECTION_MM2]
-    if lungs.cells_at_edge * GRID_MM * volume.spacing_mm > MAX_CUT_SIDE_MM2:
-        cut.append("side")
-    if cut:
+    shares = sections_mm2.sum(0) / sections_mm2.sum()
+    smaller, larger = np.array(["right", "left"])[shares.argsort()]
+    if cut := cut_sides(lungs):
         reasons.append(f"partial coverage: the lungs run past the {' and the '.join(cut)} of the scan")
-    if (shares := sections_mm2.sum(0) / sections_mm2.sum()).min() < MIN_LUNG_SHARE:
-        reasons.append(f"only the {('right', 'left')[shares.argmax()]} lung was found")
+    elif lungs.litres < MIN_LITRES:
+        reasons.append(f"only {lungs.litres:.1f} litres of lung were found")
+    if shares.min() < ONE_LUNG_SHARE:
+        reasons.append(f"only the {larger} lung was found")
+    elif shares.min() < AIRLESS_SHARE and not cut:
+        reasons.append(f"much of the {smaller} lung is missing or holds no air, and was not examined")
     return reasons
+
+
+def cut_sides(lungs: Lungs) -> list[str]:
+    bottom_mm2, top_mm2 = lungs.sections_mm2[[0, -1]].sum(1)
+    cut = {
+        "bottom": bottom_mm2 > MAX_END_SECTION_MM2,
+        "top": top_mm2 > MAX_END_SECTION_MM2,
+        "side": lungs.open_side_mm2 > MAX_CUT_SIDE_MM2,
+    }
+    return [side for side, is_cut in cut.items() if is_cut]

@@ -16,10 +16,11 @@ Mask = NDArray[np.bool_]
 
 GRID_MM = 2.0
 TISSUE_HU = -400
-EMPTY_HU = -985  # sinuses and bowel gas lie below this; even emphysema keeps a lung's median above
+EMPTY_HU = -985  # the air around the patient, and padding
+HEALTHY_LUNG_HU, VESSEL_HU, MIN_VESSEL_SHARE = -900, 60, 0.04
 MIN_LUNG_SECTION_MM2 = 3000  # somewhere; a head's sinuses stay under it
 MIN_PART_SHARE = 0.05  # of the largest part, of the body or of the lungs
-MAX_AIRWAY_MM2, MAX_AIRWAY_OFFSET_MM = 600, 25
+MAX_AIRWAY_MM2, MAX_AIRWAY_OFFSET_MM, MIN_AIRWAY_FULLNESS = 600, 25, 0.35
 BALL_RADIUS_MM = 50  # it barely enters the dent of a 60 mm mass, but still follows the heart
 MARGIN_MM = 4  # of wall, as in LUNA16's masked slices
 
@@ -35,17 +36,14 @@ class Lungs:
     air: Mask  # [slices, rows, columns], without the windpipe
     midline: int  # the column between the lungs
     slice_size: tuple[int, int]  # the volume's width and height
+    litres: float
+    open_side_mm2: float  # where the field of view cuts them
 
     @property
     def sections_mm2(self) -> NDArray[np.float64]:
         """[slices, (right lung, left lung)]"""
         sides = np.split(self.air, [self.midline], 2)
         return np.stack([np.count_nonzero(side, (1, 2)) for side in sides], 1) * GRID_MM**2
-
-    @property
-    def cells_at_edge(self) -> int:
-        """How much lung reaches the edge of the field of view."""
-        return int(np.count_nonzero(self.air) - np.count_nonzero(self.air[:, 1:-1, 1:-1]))
 
     @property
     def area(self) -> Region:
@@ -76,13 +74,17 @@ def find_lungs(volume: Volume) -> Lungs:
     if not air.any():
         raise NoLungsError("no lungs found, so nothing was examined; give a chest CT in Hounsfield units")
     midline = round(float(np.average(np.arange(grid[0]), weights=bodies.sum((0, 1)))))
-    for section in air:
+    open_cells = 0
+    for section, hu, body in zip(air, coarse, bodies, strict=True):
+        _follow_to_rim(section, hu)
         _remove_airway(section, midline)
-    return Lungs(air, midline, size)
+        open_cells += _open_cells(section, ~body & (hu <= EMPTY_HU))
+    litres = np.count_nonzero(air) * GRID_MM**2 * volume.spacing_mm / 1e6
+    return Lungs(air, midline, size, float(litres), open_cells * GRID_MM * volume.spacing_mm)
 
 
 def _body(hu: Hounsfield) -> Mask:
-    """The hull of the patient, which also holds a lung that the field of view cuts open."""
+    """The hull of the patient."""
     tissue = cv2.morphologyEx((hu >= TISSUE_HU).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))  # drops the table
     outlines, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     areas = [cv2.contourArea(outline) for outline in outlines]
@@ -93,22 +95,45 @@ def _body(hu: Hounsfield) -> Mask:
 
 
 def _lung_parts(air: Mask, hu: Hounsfield) -> Mask:
-    """The large connected parts of `air` that have some tissue in them."""
+    """The large connected parts of `air` that are lung."""
     labels, _ = ndimage.label(air)
     sizes = np.bincount(labels[air], minlength=1)
     boxes, lungs = ndimage.find_objects(labels), np.zeros_like(air)
     for label in np.flatnonzero(sizes > MIN_PART_SHARE * sizes.max()):
         part = labels[box := boxes[label - 1]] == label
-        if np.median(hu[box][part]) > EMPTY_HU:
+        if _is_lung(hu[box][ndimage.binary_erosion(part, np.ones((1, 3, 3)))]):
             lungs[box] |= part
     return lungs & (np.count_nonzero(lungs, (1, 2)).max() * GRID_MM**2 >= MIN_LUNG_SECTION_MM2)
 
 
+def _is_lung(inner_hu: Hounsfield) -> bool:
+    """Sinuses and bowel gas are dark and even. Emphysema and a pneumothorax are as dark, but not all over."""
+    if not inner_hu.size:
+        return False
+    median_hu = np.median(inner_hu)
+    return bool(median_hu > HEALTHY_LUNG_HU or np.mean(inner_hu > median_hu + VESSEL_HU) > MIN_VESSEL_SHARE)
+
+
+def _follow_to_rim(section: Mask, hu: Hounsfield) -> None:
+    """A round field of view can leave out the chest wall, and the body's hull then cuts through the lungs."""
+    lung_like = ((hu > EMPTY_HU) & (hu < TISSUE_HU)).view(np.uint8)
+    without_skin = np.asarray(cv2.morphologyEx(lung_like, cv2.MORPH_OPEN, np.ones((3, 3)))) > 0
+    labels, _ = ndimage.label(without_skin | section)
+    section |= np.isin(labels, np.unique(labels[section]))
+
+
+def _open_cells(section: Mask, outside: Mask) -> int:
+    """How much lung has no wall between it and what was not scanned."""
+    beside = cv2.dilate(outside.view(np.uint8), np.ones((3, 3)), borderValue=1)
+    return int(np.count_nonzero(section & (np.asarray(beside) > 0)))
+
+
 def _remove_airway(section: Mask, midline: int) -> None:
-    """Left in, the windpipe would draw the mediastinum into the mask."""
+    """Left in, the windpipe would draw the mediastinum into the mask. A sliver of lung is as small, but not round."""
     _, labels, stats, centres = cv2.connectedComponentsWithStats(section.view(np.uint8))
-    small = stats[:, cv2.CC_STAT_AREA] * GRID_MM**2 < MAX_AIRWAY_MM2
-    section &= ~(small & (np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM))[np.asarray(labels, int)]
+    cells, longer_side = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
+    airway = (cells * GRID_MM**2 < MAX_AIRWAY_MM2) & (cells > MIN_AIRWAY_FULLNESS * longer_side**2)
+    section &= ~(airway & (np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM))[np.asarray(labels, int)]
 
 
 def _closed(lung: Mask) -> Mask:

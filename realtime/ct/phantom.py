@@ -27,6 +27,7 @@ class SimulatedNodule(NamedTuple):
 class ChestPhantom:
     uid, label = "phantom-ct", "a simulated chest"
     patient_id: str | None = None
+    paths = ()
     nodules = (
         SimulatedNodule((-95.0, -30.0, 45.0), 9),
         SimulatedNodule((124.0, 10.0, 15.0), 16),  # on the chest wall

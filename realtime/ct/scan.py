@@ -7,7 +7,7 @@ from typing import Self
 from models.ct_processing import to_window
 from models.errors import UserError
 from models.processing import Region
-from realtime.ct.coverage import shortcomings
+from realtime.ct.coverage import cut_sides, shortcomings
 from realtime.ct.lungs import Lungs, NoLungsError, find_lungs
 from realtime.ct.phantom import ChestPhantom
 from realtime.ct.reading.protocol import Series, Study
@@ -15,6 +15,7 @@ from realtime.ct.volume import Volume
 from realtime.records import Frame
 from realtime.sources.protocol import Frames, SourceInfo
 
+MORE_LUNG = 1.05
 SLICES_PER_S = 15  # in the window and the overlay video
 
 
@@ -64,18 +65,22 @@ class Scan:
 
 
 def open_scan(study: Study, name: str) -> Scan:
-    """The study's best series that shows lungs."""
+    """The study's best series that shows lungs; or, if that cuts them off, a later one that shows more."""
     if not study.series:
         raise (UserError if study.damaged else NoLungsError)(study.refusal)
-    candidates = study.series
-    for series in candidates:
+    best: Scan | None = None
+    for series in study.series:
         try:
             scan = Scan.of(series, name)
         except NoLungsError:
-            if series is candidates[-1]:
+            if best is None and series is study.series[-1]:
                 raise
-        else:
+            continue
+        if best is None or scan.lungs.litres > MORE_LUNG * best.lungs.litres:
+            best = scan
+        if not cut_sides(best.lungs):
             break
-    if len(candidates) > 1:
-        scan.note = f"{series.label} was taken of {len(candidates)}, preferring original, axial and thin ones"
-    return scan
+    assert best is not None
+    if (count := len(study.series)) > 1:
+        best.note = f"{best.series.label} was taken of {count}, preferring whole, original, axial and thin ones"
+    return best

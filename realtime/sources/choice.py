@@ -4,20 +4,22 @@ import math
 from pathlib import Path
 
 from models.errors import UserError
-from realtime.ct.reading.protocol import Study
+from realtime.ct.reading.protocol import ULTRASOUND_REFUSAL, Study
 from realtime.ct.reading.studies import find_studies, holds_scans
 from realtime.sources.phantom import Phantom
-from realtime.sources.pictures import PICTURE_SUFFIXES, Pictures
+from realtime.sources.pictures import PICTURE_SUFFIXES, Pictures, pictures_in
 from realtime.sources.protocol import Source
 
 MAX_LISTED_SERIES = 20
 
 
-def ct_studies(source: str | int | Path, series_uid: str | None = None) -> list[Study]:
+def ct_studies(source: str | int | Path, series_uid: str | None = None, fps: float | None = None) -> list[Study]:
     """The studies that `source` holds, or only the one series that is asked for. Empty for other sources."""
     path = Path(str(source)).expanduser()
     named = not isinstance(source, Path) and (source in ("", "phantom", "phantom-ct") or str(source).isdecimal())
     studies = [] if named or not holds_scans(path) else find_studies(path)
+    if studies and path.is_dir() and pictures_in(path) and (fps or all(map(_is_ultrasound, studies))):
+        studies = []  # pictures, beside the files that they were exported from
     if series_uid is None:
         return studies
     if chosen := [Study(study.name, (s,)) for study in studies for s in study.series if s.uid == series_uid]:
@@ -28,7 +30,7 @@ def ct_studies(source: str | int | Path, series_uid: str | None = None) -> list[
 
 def open_source(source: str | int | Path, fps: float | None = None, studies: list[Study] | None = None) -> Source:
     """`fps` makes a folder of pictures a sequence. `studies` is its `ct_studies`, if they are known."""
-    studies = ct_studies(source) if studies is None else studies
+    studies = ct_studies(source, fps=fps) if studies is None else studies
     if fps is not None and not (0 < fps < math.inf and Path(str(source)).expanduser().is_dir() and not studies):
         raise UserError("--fps is the rate, above 0, of a folder of pictures; other sources have their own timing")
     if source == "phantom":
@@ -55,6 +57,10 @@ def open_source(source: str | int | Path, fps: float | None = None, studies: lis
     if is_url:
         return live.Stream(str(source))
     return live.Device(path) if path.is_char_device() else video.VideoFile(path)
+
+
+def _is_ultrasound(study: Study) -> bool:
+    return study.refusal == ULTRASOUND_REFUSAL
 
 
 def _open_ct(name: str, studies: list[Study]) -> Source:

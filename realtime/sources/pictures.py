@@ -41,14 +41,16 @@ def _to_eight_bits(deep: np.ndarray) -> Pixels:
     return (deep * (255 / white)).round().clip(0, 255).astype(np.uint8)
 
 
+def pictures_in(folder: Path) -> list[Path]:
+    pictures = (p for p in folder.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and p.is_file())
+    return sorted((p for p in pictures if not p.name.startswith(".")), key=_natural_order)
+
+
 class Pictures:
     """Unrelated stills a second apart or, with `fps`, a sequence. Both go in natural name order."""
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
-        self._paths, self._fps = [path], fps or 1.0
-        if path.is_dir():
-            pictures = (p for p in path.iterdir() if p.suffix.lower() in PICTURE_SUFFIXES and p.is_file())
-            self._paths = sorted((p for p in pictures if not p.name.startswith(".")), key=_natural_order)
+        self._paths, self._fps = pictures_in(path) if path.is_dir() else [path], fps or 1.0
         if not self._paths:
             raise UserError(
                 f"{path} holds no pictures (subfolders are not searched); give a folder of PNG or JPEG files"

@@ -7,6 +7,7 @@ from tests.ct.files import write_dicom, write_volume
 from tests.support import assert_one_line_error, run
 
 CHEST_UID = "1.2.3.4.5.6"
+UIDS = {"StudyInstanceUID": "1.2", "SeriesInstanceUID": CHEST_UID}
 
 
 def run_batch(root, *flags):
@@ -17,12 +18,14 @@ def run_batch(root, *flags):
 def batch(tmp_path_factory):
     root = tmp_path_factory.mktemp("batch")
     patients = root / "patients"
-    write_dicom(chest(), patients / "=1+1", SeriesInstanceUID=CHEST_UID)
+    write_dicom(chest(), patients / "=1+1", **UIDS)
     write_volume(some_slices(slice(0, 20)), patients / "b" / "ct.nii")
     damaged = write_volume(some_slices(slice(76, 96)), patients / "c" / "ct.nii")
     shutil.copy(damaged, root / "whole.nii")
     damaged.write_bytes(damaged.read_bytes()[:5000])
     write_dicom(head(), patients / "d")
+    write_dicom(some_slices(slice(0, 12)), patients / "e", PatientID="another", **UIDS)
+    (patients / "f").mkdir()
     result = run_batch(root)
     shutil.copytree(root / "out", root / "first")
     return root, result
@@ -38,6 +41,8 @@ def test_clean_failed_and_skipped_scans_differ(batch):
         ("b/ct.nii", "incomplete", "0"),
         ("c/ct.nii", "failed", ""),
         ("d", "skipped", ""),
+        ("e", "incomplete", "0"),
+        ("f", "skipped", ""),
     ]
     assert [row["seriesuid"] for row in rows[:3]] == [CHEST_UID, "b/ct.nii", "c/ct.nii"]
     assert "no lungs found" in rows[3]["detail"]
@@ -53,13 +58,14 @@ def test_froc_reads_its_tables(batch, tmp_path):
     assert result.stdout.splitlines()[-1] == "CPM 1.000"
 
 
-def test_it_resumes_with_only_what_failed_and_only_with_the_same_settings(batch):
+def test_it_resumes_with_only_what_failed_or_changed_and_only_with_the_same_settings(batch):
     root, _ = batch
     finished = {path: path.stat().st_mtime_ns for path in (root / "out").glob("*/*")}
     shutil.copy(root / "whole.nii", root / "patients" / "c" / "ct.nii")
+    write_volume(chest(), root / "patients" / "b" / "ct.nii")
     assert_one_line_error(run_batch(root, "--precision", "float32"), "begun with precision")
     assert run_batch(root).returncode == 0
     statuses = [row["status"] for row in read_table(root / "out" / "scans.csv")]
-    assert statuses == ["complete", "incomplete", "incomplete", "skipped"]
+    assert statuses == ["complete", "complete", "incomplete", "skipped", "incomplete", "skipped"]
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
-    assert len(read_table(root / "out" / "nodules.csv")) == 4
+    assert len(read_table(root / "out" / "nodules.csv")) == 8

@@ -38,12 +38,20 @@ def test_a_lung_that_the_field_of_view_cuts_open_is_kept_and_reported():
     assert shortcomings(cut, lungs) == ["partial coverage: the lungs run past the side of the scan"]
 
 
+def test_so_is_one_that_a_round_field_of_view_cuts():
+    radii_mm = np.linalg.norm(places_mm()[..., :2], axis=-1)
+    cut = changed(np.where(radii_mm < 90, chest().hu, -1024))
+    lungs = find_lungs(cut)
+    assert lungs.mask(48)[radii_mm[48] < 90][chest().hu[48][radii_mm[48] < 90] < -400].all()
+    assert shortcomings(cut, lungs) == ["partial coverage: the lungs run past the side of the scan"]
+
+
 @pytest.mark.parametrize(
     "make",
     [
         head,
         lambda: changed(chest().hu + 1024),
-        lambda: changed(np.where(chest().hu < -400, -1000, 30)),
+        lambda: changed(np.where(chest().hu < -400, -960, 30)),
         lambda: changed(np.full_like(chest().hu, -1000)),
     ],
     ids=["head", "MR", "bowel gas", "empty"],
@@ -63,6 +71,10 @@ def test_a_volume_without_lungs_is_refused(make):
         (
             lambda: changed(np.where((places_mm()[..., 0] < 0) & (chest().hu > -960), 30, chest().hu)),
             ["only the left lung was found"],
+        ),
+        (
+            lambda: changed(np.where((places_mm()[..., :2] < (0, 20)).all(-1) & (chest().hu > -960), 30, chest().hu)),
+            ["much of the right lung is missing or holds no air, and was not examined"],
         ),
     ],
 )

@@ -7,9 +7,11 @@ import math
 import cv2
 import numpy as np
 import pytest
+from pydicom.uid import UltrasoundImageStorage
 
 from models.ct_processing import to_window
 from realtime import NoScanError, UserError, examine_scan, load_detector, track
+from realtime.sources.choice import open_source
 from tests.ct.chest import NODULES, centre, chest, head, nearest, read_table, some_slices
 from tests.ct.files import flipped, write_dicom, write_volume
 from tests.support import SHARED, assert_one_line_error, frame_lines, needs_real_data, read_video, run, worklist
@@ -81,6 +83,7 @@ def test_a_sweep_that_is_cut_short_is_not_a_clean_scan(tmp_path):
     result = run("realtime.run", "--source", "phantom-ct", "--max-frames", 10, "--out", tmp_path, check=True)
     assert "INCOMPLETE: only 10 of 96 slices were examined" in result.stdout
     assert json.loads((tmp_path / "run.json").read_text())["status"] == "stopped"
+    assert frame_lines(tmp_path)[0]["incomplete"] == ["only 10 of 96 slices were examined"]
     assert "No nodule found in the examined part" in (tmp_path / "report.html").read_text()
 
 
@@ -92,13 +95,14 @@ def test_no_lungs_is_said_before_any_fault_in_the_geometry(tmp_path):
         examine_scan(write_dicom(chest(), tmp_path / "chest", ImagePositionPatient=None))
 
 
-def test_the_thinnest_chest_series_is_taken_and_named(tmp_path, lung_detector):
+def test_the_thinnest_whole_chest_series_is_taken_and_named(tmp_path, lung_detector):
     thin_head = dataclasses.replace(head(), origins_mm=head().origins_mm / 5)
-    for number, volume in enumerate([some_slices(np.s_[1::2]), chest(), thin_head], 1):
+    thin_apex = dataclasses.replace(some_slices(np.s_[80:]), origins_mm=chest().origins_mm[80:] / (1, 1, 2))
+    for number, volume in enumerate([some_slices(np.s_[1::2]), chest(), thin_head, thin_apex], 1):
         uids = {"StudyInstanceUID": "1.2", "SeriesInstanceUID": f"1.2.{number}", "SeriesNumber": number}
         write_dicom(dataclasses.replace(volume, thickness_mm=None), tmp_path / "study" / str(number), **uids)
     result = run("realtime.run", "--source", tmp_path / "study", "--out", tmp_path / "out", "--no-record", check=True)
-    assert "Series 2 (2.5 mm, 96 slices) was taken of 3" in result.stdout
+    assert "Series 2 (2.5 mm, 96 slices) was taken of 4" in result.stdout
     assert "thick slices" in examine_scan(tmp_path / "study", lung_detector, series="1.2.1").incomplete[0]
     with pytest.raises(UserError, match=r"1\.2\.2 is series 2"):
         examine_scan(tmp_path / "study", lung_detector, series="1.2.9")
@@ -107,6 +111,14 @@ def test_the_thinnest_chest_series_is_taken_and_named(tmp_path, lung_detector):
 def test_an_ultrasound_model_is_refused(detector):
     with pytest.raises(UserError, match="--model lung-ct"):
         examine_scan("phantom-ct", detector)
+
+
+def test_pictures_beside_their_ultrasound_dicom_stay_pictures(tmp_path):
+    write_dicom(head(1), tmp_path, Modality="US", SOPClassUID=UltrasoundImageStorage)
+    with pytest.raises(UserError, match="ultrasound DICOM is not read"):
+        open_source(tmp_path)
+    cv2.imwrite(str(tmp_path / "exported.png"), worklist())
+    assert open_source(tmp_path).info.kind == "stills"
 
 
 def test_exported_slices_run_in_pixels(tmp_path, lung_detector):

@@ -1,5 +1,6 @@
 """A scan and its annotations → labelled slices, prepared as a sweep prepares them."""
 
+import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from models.boxes import Floats, Pixels, box_centres, box_cxcywh_to_xyxy
 from models.ct_processing import at_one_millimetre
+from models.processing import Region
 from realtime.ct.scan import Scan
 from realtime.detector import Detector, NoScanError
 from trainer.luna16.scoring import UNKNOWN_DIAMETER_MM
 from trainer.luna16.tables import Marks
 
+log = logging.getLogger(__name__)
 CORE_SHARE = 0.5  # of a nodule's radius; further out, its section may not look like one
 BLUR_MM = 2.0  # how far a nodule shows beyond its radius
 HARD_SCORE_SHARE = 0.75  # of the mining model's threshold
@@ -36,6 +39,10 @@ def labelled_slices(
     depths_mm, middles = (marks[:, :3] - volume.origins_mm[0]) @ volume.normal, voxels[:, 2].round()
     in_lungs = np.flatnonzero(scan.lungs.air.any((1, 2)))
     spread = in_lungs[((np.arange(negatives) + 0.5) * len(in_lungs) / max(1, negatives)).astype(int)]
+    for mark, (column, row, index) in enumerate(voxels[: len(nodules)].round().astype(int)):
+        if not Region(column, row, column + 1, row + 1).crop(scan.lungs.mask(index)).any():
+            log.warning("a nodule of %s lies outside the lung mask, and is not taught", scan.uid)
+            is_nodule[mark] = False
     wanted = {*middles[is_nodule].astype(int).tolist(), *spread.tolist()}
 
     for index in sorted(wanted.union(in_lungs.tolist()) if miner else wanted):

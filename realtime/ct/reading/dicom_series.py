@@ -25,6 +25,7 @@ class DicomSeries:
         self._stack = stack_slices([item for header in headers for item in header.slices])
         self._most_frames = max(header.frames for header in headers)
         self._damaged_files = damaged_files
+        self.paths = {header.file.path for header in headers}
         first, count = headers[0], len(self._stack.places)
         self.uid, self.patient_id = first.series_uid, first.patient_id
         name = "unnumbered series" if first.series_number is None else f"series {first.series_number}"

@@ -1,12 +1,15 @@
 """What the rest of the project needs of a scan on disk."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from realtime.ct.volume import Volume
 
 MAX_SLICES = 5000
 MAX_VOXELS = 2**32
+ULTRASOUND_REFUSAL = "ultrasound DICOM is not read by this release; export it as video or PNG"
 
 
 class Series(Protocol):
@@ -15,6 +18,10 @@ class Series(Protocol):
     uid: str  # the Series Instance UID, or a volume file's name without its suffixes
     patient_id: str | None
     label: str  # tells a study's series apart, as "series 3 (1.25 mm, 256 slices)"; holds no free text
+
+    @property
+    def paths(self) -> Collection[Path]:
+        """The files or zips on disk that it is read from."""
 
     def read(self) -> Volume:
         """As it is stored. Raises `UserError` if it is damaged, or past a limit."""

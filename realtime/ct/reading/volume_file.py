@@ -1,5 +1,7 @@
 """A scan that is one NIfTI, MetaImage or NRRD file."""
 
+from pathlib import Path
+
 from realtime.ct.reading.formats import VOLUME_FORMATS
 from realtime.ct.reading.storage import Storage, StoredFile
 from realtime.ct.reading.voxels import reporting_damage
@@ -12,6 +14,8 @@ class VolumeFile:
         self.uid = file.name[: -len(suffix)]
         self.patient_id: str | None = None
         self.label = f"{VOLUME_FORMATS[suffix]} volume"
+        data_files = (file.sibling(self.uid + ending).path for ending in (".raw", ".zraw", ".raw.gz"))
+        self.paths = {file.path, *filter(Path.is_file, data_files)}
 
     def read(self) -> Volume:
         """Each library is slow to import, so only the one needed is."""
