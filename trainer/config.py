@@ -57,6 +57,7 @@ class SliceAugmentationConfig(Section, frozen=True):
     mend_specks: Share = 0.0
     enlarge: Share = 0.0  # a large nodule into a mass
     simulated_nodule: Share = 0.0
+    plain_ending: Share = 0.0  # the last share of the epochs has less reframing, toning and mending
 
 
 class Recipe(Section, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.random import Generator
 
 from models.boxes import Floats, Pixels, box_centres, box_sizes
@@ -12,7 +13,7 @@ from models.processing import to_grey
 from realtime.ct.lungs import NoLungsError, find_lungs
 from realtime.ct.volume import Volume
 from trainer.coco import LabelledImage
-from trainer.config import MsDetRecipe
+from trainer.config import MsDetRecipe, SliceAugmentationConfig
 from trainer.dataset import TrainingSet
 from trainer.msdet import augment
 from trainer.msdet.augment import Patch
@@ -21,6 +22,7 @@ from trainer.sample import IGNORED, Sample
 CACHED_SLICES = 2500
 ANCHOR_SAMPLES = 200
 AIMED = 0.55  # share of the patches that hold a nodule or a hard negative, where the slice has one
+PLAIN_ODDS = 0.4
 MIN_ENLARGED_MM, MAX_ENLARGED_MM = 12, 60
 
 
@@ -39,20 +41,25 @@ class SliceSet(TrainingSet[MsDetRecipe]):
         return np.concatenate([box_sizes(s.boxes[s.labels != IGNORED]) * len(s.picture) for s in samples])
 
     def augmented(self, index: int, rng: Generator, epoch: int) -> Sample:
-        side = self.recipe.augmentation.mosaic_size
+        odds = self.recipe.augmentation
+        if epoch >= self.recipe.epochs * (1 - odds.plain_ending):
+            odds = replace(
+                odds, **{name: getattr(odds, name) * PLAIN_ODDS for name in ("reframe", "tone", "mend_specks")}
+            )
+        side = odds.mosaic_size
         x, y = (rng.uniform(0.3, 0.7, 2) * side).astype(int).tolist()
         places = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
         indices = rng.permutation([index, *rng.integers(len(self.images), size=3)])
         picture, boxes, labels = np.empty((side, side), np.uint8), [], []
         for chosen, (x0, y0, x1, y1) in zip(indices, places, strict=True):
-            patch = self._patch(_load(self, int(chosen)), (x1 - x0, y1 - y0), rng)
+            patch = self._patch(_load(self, int(chosen)), (x1 - x0, y1 - y0), odds, rng)
             picture[y0:y1, x0:x1] = patch.picture
             boxes.append((patch.boxes + np.array([x0, y0] * 2, np.float32)) / side)
             labels.append(patch.labels)
         return Sample(picture, np.vstack(boxes), np.hstack(labels))
 
-    def _patch(self, source: _Slice, size: tuple[int, int], rng: Generator) -> Patch:
-        odds, whole = self.recipe.augmentation, source.whole
+    def _patch(self, source: _Slice, size: tuple[int, int], odds: SliceAugmentationConfig, rng: Generator) -> Patch:
+        whole = source.whole
         if rng.random() < odds.mend_specks:
             whole = whole._replace(picture=source.mended)
         points = source.aims if len(source.aims) and rng.random() < AIMED else source.anywhere
