@@ -30,7 +30,7 @@ class Preprocessing(msgspec.Struct, frozen=True):
 
 class Thresholds(msgspec.Struct, frozen=True):
     show: Score  # a nodule is reported from this score on
-    keep: Score  # a reported nodule is followed down to this score
+    keep: Score  # a reported nodule is followed down to this score; a CT nodule, judged in 3-D, is reported from it
 
 
 class Accuracy(msgspec.Struct, frozen=True):

@@ -23,7 +23,7 @@ from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
 
 FILE_QUEUE_FRAMES = 4  # evens out slow frames; live sources queue one, since waiting is lag
-CANDIDATE_SHARE = 0.5  # of the threshold; in a CT volume, weaker boxes are not worth judging in 3-D
+CANDIDATE_SHARE = 0.6  # of the threshold; in a CT volume, weaker boxes are not worth judging in 3-D
 STOP_TIMEOUT_S = 2.0  # a read from a stalled device cannot be interrupted, only abandoned
 
 
@@ -51,7 +51,7 @@ class Pipeline:
             detector.require_ct()
         independent = info.stills or framing.is_ct  # a small lung nodule lasts one slice
         self._find_area = framing.find_area if independent else ScanAreaFollower().update
-        min_score = thresholds.show * (CANDIDATE_SHARE if info.ct else 1)
+        min_score = CANDIDATE_SHARE * thresholds.keep if info.ct else thresholds.show
         self._tracker: Tracker = StillsTracker(min_score) if independent else VideoTracker(thresholds)
         self._frame_shape: tuple[int, ...] = ()
         self._indices = itertools.count()

@@ -68,7 +68,7 @@ class Batch:
         self._settings = _Settings(
             source=str(source.resolve()).encode(errors="replace").decode(),
             weights_sha256=card.sha256[WEIGHTS],
-            threshold=card.thresholds.show,
+            threshold=card.thresholds.keep,
             backend=backend.name,
             precision=backend.precision,
             record=record,

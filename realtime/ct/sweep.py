@@ -30,7 +30,7 @@ class Sweep:
         )
         judged = judge(found, scan.volume)
         self.candidates = [nodule for nodule, _ in judged]
-        self.nodules = [nodule for nodule in self.candidates if nodule.score >= card.thresholds.show]
+        self.nodules = [nodule for nodule in self.candidates if nodule.score >= card.thresholds.keep]
         self._shown: dict[int, dict[int, TrackedNodule]] = defaultdict(dict)  # by slice, then by id
         for number, (nodule, members) in enumerate(judged[: len(self.nodules)], 1):
             for index, box in map(seen.__getitem__, members):
