@@ -8,7 +8,7 @@ from models.prior_detr.network import PriorDetr
 from models.prior_detr.sdfpr import SDFPR
 from models.weights import load_network
 from tests.support import tiny
-from trainer.config import DenoisingConfig, TrainConfig, load_config
+from trainer.config import DenoisingConfig, PriorDetrRecipe, load_config
 from trainer.dataset import Targets
 from trainer.prior_detr.loss import detection_loss
 
@@ -27,7 +27,7 @@ ABLATIONS = [
 @pytest.mark.parametrize("changes", ABLATIONS, ids=str)
 def test_gradients_reach_every_parameter_of_every_variant(changes):
     torch.manual_seed(0)
-    config = TrainConfig(model=tiny(**changes), denoising=DenoisingConfig(groups=2))
+    config = PriorDetrRecipe(model=tiny(**changes), denoising=DenoisingConfig(groups=2))
     network = PriorDetr(config.model, classes=2)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3)
     pictures = torch.randint(256, (2, 1, 96, 96), dtype=torch.uint8)
@@ -47,7 +47,7 @@ def test_paper_recipe_builds_the_paper_network():
     network = PriorDetr(config.model, classes=2).eval()
     with torch.inference_mode():
         scores, classes, boxes = network(torch.zeros(1, 1, 640, 640, dtype=torch.uint8))
-    assert config == TrainConfig()
+    assert config == PriorDetrRecipe()
     assert (scores.shape, classes.shape, boxes.shape) == ((1, 300), (1, 300, 2), (1, 300, 4))
     assert boxes.isfinite().all()
     assert sum(isinstance(module, SDFPR) for module in network.modules()) == 16  # ResNet-50's blocks

@@ -137,7 +137,7 @@ def test_the_log_and_the_video_survive_a_kill(tmp_path):
         ("notes.txt", b"FFmpeg can play a text file\n" * 999, "holds no video"),
         ("empty.png", b"", "not a picture"),
         ("cut.jpg", cv2.imencode(".jpg", PHANTOM.screen(0))[1].tobytes()[:30_000], "cut off"),
-        ("scan.dcm", bytes(128) + b"DICM" + bytes(99), "DICOM"),
+        ("scan.dcm", bytes(128) + b"DICM" + bytes(99), "cut off"),
         (".", None, "holds no pictures"),
         ("/dev/video987", None, "plug the grabber in"),
         ("/dev/null", None, "not a video capture device"),

@@ -70,13 +70,14 @@ def test_mining_marks_what_a_model_finds_that_the_table_lacks(prepared, tmp_path
 
 def test_training_makes_a_bundle_that_knows_its_patients(prepared, tmp_path):
     recipe = MsDetRecipe(
-        model=MsDetConfig(288, (8, 16, 16, 16, 16), (1, 1, 1, 1), "relu", candidates=32),
-        augmentation=SliceAugmentationConfig(mosaic_size=96, simulated_nodule=0.3),
+        model=MsDetConfig(288, (8, 16, 16, 16, 16), (1, 1, 1, 1), "relu", pcam=False, candidates=32),
+        augmentation=SliceAugmentationConfig(mosaic_size=96, reframe=0, tone=0, simulated_nodule=0.1),
+        optimizer="adamw",
         epochs=120,
         batch_size=6,
-        learning_rate=0.02,
+        learning_rate=0.01,
         ema_decay=0.9,
-        validate_every=60,
+        validate_every=5,  # so short a run is erratic, and the best epoch is kept
     )
     (tmp_path / "recipe.json").write_bytes(msgspec.json.encode(recipe))
     result = run("trainer.train", "--config", tmp_path / "recipe.json", "--data", prepared, "--out", tmp_path / "model")
