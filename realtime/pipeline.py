@@ -12,13 +12,13 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from models.boxes import Pixels
-from models.processing import Detections, NetworkOutput, Region
+from models.processing import NetworkOutput, Region
 from realtime.channel import Channel
 from realtime.detector import Detector
 from realtime.records import Frame, TrackedFrame
 from realtime.scan_area import ScanAreaFollower
 from realtime.sources.protocol import Source
-from realtime.tracking.protocol import Tracker
+from realtime.tracking.protocol import Observation, Tracker, Verdict
 from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
 
@@ -34,8 +34,7 @@ class Prepared(NamedTuple):
 
 
 class Inferred(NamedTuple):
-    frame: Frame
-    area: Region | None
+    prepared: Prepared
     output: NetworkOutput | None
 
 
@@ -49,10 +48,9 @@ class Pipeline:
         self._framing = framing = detector.framing
         if info.ct:
             detector.require_ct()
-        independent = info.stills or framing.is_ct  # a small lung nodule lasts one slice
-        self._find_area = framing.find_area if independent else ScanAreaFollower().update
+        self._follower = ScanAreaFollower()
         min_score = CANDIDATE_SHARE * thresholds.keep if info.ct else thresholds.show
-        self._tracker: Tracker = StillsTracker(min_score) if independent else VideoTracker(thresholds)
+        self._tracker: Tracker = StillsTracker(min_score) if framing.is_ct else VideoTracker(thresholds)
         self._frame_shape: tuple[int, ...] = ()
         self._indices = itertools.count()
         capacity = 1 if info.live else FILE_QUEUE_FRAMES
@@ -108,7 +106,8 @@ class Pipeline:
             _forward(frames, self._captured)
 
     def _prepare(self, frame: Frame) -> Prepared:
-        area = frame.area or self._find_area(frame.image)
+        find_area = self._framing.find_area if frame.still or self._framing.is_ct else self._follower.update
+        area = frame.area or find_area(frame.image)
         if area is None or (frame.mask is not None and not frame.mask.any()):
             return Prepared(frame, area, None)
         return Prepared(frame, area, self._framing.prepare(frame.examined, area, frame.pixel_mm))
@@ -116,7 +115,7 @@ class Pipeline:
     def _infer(self, batch: list[Prepared]) -> list[Inferred]:
         pictures = [prepared.picture for prepared in batch if prepared.picture is not None]
         outputs = iter(self.detector.backend.batch(pictures) if pictures else ())
-        return [Inferred(frame, area, None if picture is None else next(outputs)) for frame, area, picture in batch]
+        return [Inferred(prepared, None if prepared.picture is None else next(outputs)) for prepared in batch]
 
     def _infer_in_turn(self) -> None:
         """One lane. It takes frames only when free, and books their place in the order at once."""
@@ -135,14 +134,16 @@ class Pipeline:
         _forward((self._track(inferred) for batch in self._inferring for inferred in batch.result()), self._tracked)
 
     def _track(self, inferred: Inferred) -> TrackedFrame:
-        frame, area, output = inferred
+        (frame, area, picture), output = inferred
         if area is None or frame.image.shape[:2] != self._frame_shape:
             self._tracker.reset()
         self._frame_shape = frame.image.shape[:2]
-        found = Detections.none()
-        if area is not None and output is not None:
-            found = self.detector.interpret(output, self._framing.view(area, frame.pixel_mm), self._tracker.min_score)
-        return TrackedFrame(next(self._indices), frame, area, self._tracker.update(found, frame.time_s))
+        verdict = Verdict()
+        if area is not None and picture is not None and output is not None:
+            view = self._framing.view(area, frame.pixel_mm)
+            found = self.detector.interpret(output, view, self._tracker.min_score)
+            verdict = self._tracker.update(Observation(found, frame.time_s, picture, view, frame.still))
+        return TrackedFrame(next(self._indices), frame, area, *verdict)
 
 
 def _forward[T](items: Iterable[T], channel: Channel[T]) -> None:

@@ -25,7 +25,7 @@ class Window:
     def __init__(self, overlay: Overlay, pipeline: Pipeline) -> None:
         self._overlay, self._pipeline = overlay, pipeline
         self._surface: pygame.Surface | None = None
-        self._clock_offset_s = 0.0
+        self._clock_offset_s, self._shows_still = 0.0, False
         pygame.display.set_caption("Nodulescope: research software, not a medical device")
 
     def write(self, tracked: TrackedFrame) -> None:
@@ -36,12 +36,13 @@ class Window:
             self._surface = pygame.display.set_mode([round(side * scale) for side in view.size], pygame.RESIZABLE)
             self._clock_offset_s = time.monotonic() - tracked.frame.time_s
         self._handle_events_until(self._clock_offset_s + tracked.frame.time_s)
+        self._shows_still = tracked.frame.still
         size = self._surface.get_size()
         self._surface.blit(pygame.image.frombuffer(self._overlay.draw(tracked, view, size).data, size, "BGR"))
         pygame.display.flip()
 
     def close(self) -> None:
-        if self._pipeline.source.info.stills:  # or the last one would only flash
+        if self._shows_still:  # or the last one would only flash
             self._handle_events_until(time.monotonic() + STILL_S)
         pygame.display.quit()
 

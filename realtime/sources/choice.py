@@ -28,7 +28,9 @@ def ct_studies(source: str | int | Path, series_uid: str | None = None, fps: flo
     raise UserError(f"the source has no CT series {series_uid}; {choices or 'leave out --series'}")
 
 
-def open_source(source: str | int | Path, fps: float | None = None, studies: list[Study] | None = None) -> Source:
+def open_source(
+    source: str | int | Path, fps: float | None = None, studies: list[Study] | None = None, mode: str | None = None
+) -> Source:
     """`fps` makes a folder of pictures a sequence. `studies` is its `ct_studies`, if they are known."""
     studies = ct_studies(source, fps=fps) if studies is None else studies
     if fps is not None and not (0 < fps < math.inf and Path(str(source)).expanduser().is_dir() and not studies):
@@ -56,7 +58,7 @@ def open_source(source: str | int | Path, fps: float | None = None, studies: lis
 
     if is_url:
         return live.Stream(str(source))
-    return live.Device(path) if path.is_char_device() else video.VideoFile(path)
+    return live.Device(path, mode) if path.is_char_device() else video.VideoFile(path)
 
 
 def _is_ultrasound(study: Study) -> bool:

@@ -29,9 +29,9 @@ def video_stream(container: InputContainer, name: object) -> VideoStream:
 class FrameConverter:
     """Keeps the stream's own timing, and bridges timestamps that are missing or jump back."""
 
-    def __init__(self, stream: VideoStream) -> None:
+    def __init__(self, stream: VideoStream, still: bool = False) -> None:
         self.interval_s = 1 / float(stream.guessed_rate or FALLBACK_FPS)
-        self.count = 0
+        self.count, self._still = 0, still
         self._reformatter = VideoReformatter()
         self._time_s = 0.0
         self._stamp_s: float | None = None
@@ -45,4 +45,4 @@ class FrameConverter:
         image = np.asarray(self._reformatter.reformat(decoded, format="bgr24", threads=1).to_ndarray(), np.uint8)
         if quarter_turns := round(decoded.rotation / 90):
             image = np.ascontiguousarray(np.rot90(image, quarter_turns))
-        return Frame(image, self._time_s)
+        return Frame(image, self._time_s, still=self._still)

@@ -24,7 +24,7 @@ DEVICE_FAULTS = {
 class Device:
     """A V4L2 capture device, in the mode it is set to."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mode: str | None = None) -> None:
         self.info = SourceInfo(str(path), "capture device", live=True)
 
     def frames(self) -> Frames:

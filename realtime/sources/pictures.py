@@ -50,18 +50,19 @@ class Pictures:
     """Unrelated stills a second apart or, with `fps`, a sequence. Both go in natural name order."""
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
-        self._paths, self._fps = pictures_in(path) if path.is_dir() else [path], fps or 1.0
+        self._paths, self._fps = pictures_in(path) if path.is_dir() else [path], fps
         if not self._paths:
             raise UserError(
                 f"{path} holds no pictures (subfolders are not searched); give a folder of PNG or JPEG files"
             )
         kind = "picture sequence" if fps else "stills"
-        self.info = SourceInfo(str(path), kind, stills=not fps, frame_count=len(self._paths))
+        self.info = SourceInfo(str(path), kind, frame_count=len(self._paths))
 
     def frames(self) -> Frames:
         for index, path in enumerate(self._paths):
             name = path.name.encode(errors="replace").decode()  # Linux allows names that are not text
-            yield Frame(read_picture(path), index / self._fps, name if self.info.stills else None)
+            image = read_picture(path)
+            yield Frame(image, index / self._fps) if self._fps else Frame(image, float(index), name, still=True)
 
 
 def _natural_order(path: Path) -> tuple[list[int | str], str]:

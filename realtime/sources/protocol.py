@@ -17,7 +17,6 @@ class SourceInfo:
     name: str  # fit to log: without credentials
     kind: str  # fit to pass on: without a path
     live: bool = False  # it does not wait, so only its newest frame matters
-    stills: bool = False  # its frames are unrelated
     simulated: bool = False
     frame_count: int | None = None  # for the progress bar
     ct: bool = False  # its frames are the slices of a volume

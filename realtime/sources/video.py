@@ -24,12 +24,13 @@ class VideoFile:
         with self._open() as container:
             stream = video_stream(container, path)
             still = container.format.name == "image2" or container.format.name.endswith("_pipe") or stream.frames == 1
-            self.info = SourceInfo(str(path), "video file", stills=still, frame_count=stream.frames or None)
+            self._still = still
+            self.info = SourceInfo(str(path), "video file", frame_count=stream.frames or None)
 
     def frames(self) -> Frames:
         with self._open() as container:
             stream = video_stream(container, self._path)
-            convert, reached_s, intact = FrameConverter(stream), 0.0, True
+            convert, reached_s, intact = FrameConverter(stream, self._still), 0.0, True
             try:
                 for packet in container.demux():  # every stream, as the duration is the longest one's
                     if packet.pts is not None and packet.time_base:

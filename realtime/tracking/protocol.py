@@ -1,16 +1,37 @@
 """What the pipeline needs of a tracker."""
 
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from models.processing import Detections
+from models.boxes import Pixels
+from models.processing import Detections, Region
 from realtime.records import TrackedNodule
+
+Sensitivity = Literal["low", "normal", "high"]
+
+
+class Observation(NamedTuple):
+    """One examined frame."""
+
+    detections: Detections  # in source pixels
+    time_s: float
+    picture: Pixels  # what the network was given
+    view: Region  # the part of the frame that `picture` spans
+    still: bool = False  # unrelated to the frames around it
+
+
+class Verdict(NamedTuple):
+    nodules: tuple[TrackedNodule, ...] = ()  # to show
+    frozen: bool = False
 
 
 class Tracker(Protocol):
-    min_score: float  # weaker detections are of no use to it
+    sensitivity: Sensitivity  # may be changed between frames
 
-    def update(self, detections: Detections, time_s: float) -> tuple[TrackedNodule, ...]:
-        """The nodules to show on this frame."""
+    @property
+    def min_score(self) -> float:
+        """Weaker detections are of no use to it."""
+
+    def update(self, observation: Observation) -> Verdict: ...
 
     def reset(self) -> None:
         """Forget every track. Ids go on counting."""

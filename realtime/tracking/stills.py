@@ -2,21 +2,25 @@
 
 import itertools
 
-from models.processing import Detections
 from realtime.records import TrackedNodule
+from realtime.tracking.protocol import Observation, Sensitivity, Verdict
 
 
 class StillsTracker:
+    sensitivity: Sensitivity = "normal"
+
     def __init__(self, min_score: float) -> None:
         self.min_score = min_score
         self._ids = itertools.count(1)
 
-    def update(self, detections: Detections, time_s: float) -> tuple[TrackedNodule, ...]:
+    def update(self, observation: Observation) -> Verdict:
+        detections = observation.detections
         rows = zip(detections.boxes, detections.scores, detections.class_probabilities, strict=True)
-        return tuple(
+        nodules = tuple(
             TrackedNodule(next(self._ids), tuple(box.tolist()), float(score), tuple(classes.tolist()))
             for box, score, classes in rows
         )
+        return Verdict(nodules)
 
     def reset(self) -> None:
         pass

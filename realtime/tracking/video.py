@@ -13,6 +13,7 @@ from models.boxes import Floats, box_iou
 from models.card import Thresholds
 from models.processing import Detections
 from realtime.records import TrackedNodule
+from realtime.tracking.protocol import Observation, Sensitivity, Verdict
 
 MIN_IOU = 0.2  # between a track and the detection that continues it
 CONFIRM_S = 0.09  # seen for this long before it is shown: a box on one frame is mostly speckle
@@ -42,13 +43,17 @@ class _Track:
 class VideoTracker:
     """A track is shown once its smoothed score reaches `show`; weaker detections only continue it."""
 
-    def __init__(self, thresholds: Thresholds) -> None:
+    def __init__(self, thresholds: Thresholds, sensitivity: Sensitivity = "normal") -> None:
+        self.sensitivity = sensitivity
         self.min_score, self._show_score = thresholds.keep, thresholds.show
         self._tracks: list[_Track] = []
         self._ids = itertools.count(1)
         self._previous_s = -math.inf
 
-    def update(self, detections: Detections, time_s: float) -> tuple[TrackedNodule, ...]:
+    def update(self, observation: Observation) -> Verdict:
+        detections, time_s = observation.detections, observation.time_s
+        if observation.still:
+            self.reset()
         # A track seen on the previous frame has not been missed, however slow the source.
         self._tracks = [
             track
@@ -63,13 +68,18 @@ class VideoTracker:
             else:
                 self._tracks.append(_Track(box, score, detections.class_probabilities[index], time_s, time_s))
         for track in self._tracks:
-            if not track.id and track.score >= self._show_score and track.last_s - track.first_s >= CONFIRM_S:
+            if (
+                not track.id
+                and track.score >= self._show_score
+                and (observation.still or track.last_s - track.first_s >= CONFIRM_S)
+            ):
                 track.id = next(self._ids)
-        return tuple(
+        nodules = tuple(
             TrackedNodule(track.id, tuple(track.box.tolist()), track.score, tuple(track.class_probabilities.tolist()))
             for track in self._tracks
             if track.id and time_s - track.last_s <= COAST_S
         )
+        return Verdict(nodules)
 
     def reset(self) -> None:
         self._tracks = []

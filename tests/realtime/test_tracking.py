@@ -3,6 +3,7 @@ import pytest
 
 from models.card import Thresholds
 from models.processing import Detections
+from realtime.tracking.protocol import Observation
 from realtime.tracking.video import VideoTracker
 
 
@@ -13,7 +14,9 @@ def at(*lefts, score=0.9):
 
 def follow(scene, seconds, fps=30):
     tracker = VideoTracker(Thresholds(show=0.5, keep=0.3))
-    return [tracker.update(scene(i / fps), i / fps) for i in range(round(seconds * fps))]
+    return [
+        tracker.update(Observation(scene(i / fps), i / fps, None, None)).nodules for i in range(round(seconds * fps))
+    ]
 
 
 def ids(frames):
