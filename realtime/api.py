@@ -3,13 +3,16 @@
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from models.errors import UserError
+from models.processing import Region
 from realtime.ct.nodule import ScanResult
 from realtime.detector import Detector, load_detector
 from realtime.pipeline import Pipeline
-from realtime.records import TrackedFrame
+from realtime.profile import chosen_profile
+from realtime.records import Sensitivity, TrackedFrame
+from realtime.screen import Screen
 from realtime.sources.choice import ct_studies, open_source
 from realtime.sources.protocol import Source
 
@@ -18,16 +21,30 @@ if TYPE_CHECKING:
 
 
 def track(
-    source: str | int | Path, detector: Detector | None = None, *, fps: float | None = None
+    source: str | int | Path,
+    detector: Detector | None = None,
+    *,
+    fps: float | None = None,
+    sensitivity: Sensitivity = "normal",
+    mode: str | None = None,
+    crop: Region | None = None,
+    mm_per_pixel: float | None = None,
+    profile: str | Path | None = None,
 ) -> Generator[TrackedFrame]:
     """Each frame of `source` with its nodules. Leaving the loop stops every stage.
 
-    `source` and `fps` mean what they do on the command line. A live source skips to its newest
+    The arguments mean what they do on the command line. A live source skips to its newest
     frame when the loop is slow; a file waits. A CT scan is swept whole before its first slice comes.
     """
-    opened = open_source(source, fps)
+    if sensitivity not in get_args(Sensitivity):
+        raise UserError(f"sensitivity must be one of {', '.join(get_args(Sensitivity))}")
+    scanner = chosen_profile(profile, crop, mm_per_pixel)
+    opened = open_source(source, fps, mode=mode or scanner.mode_for(source))
     detector = detector or load_detector(opened.info.default_model)
-    yield from _sweep(opened, detector).frames() if opened.info.ct else Pipeline(opened, detector).pipelined()
+    if opened.info.ct:
+        yield from _sweep(opened, detector).frames()
+    else:
+        yield from Pipeline(opened, detector, None, sensitivity, Screen(scanner)).pipelined()
 
 
 def examine_scan(source: str | Path, detector: Detector | None = None, *, series: str | None = None) -> ScanResult:

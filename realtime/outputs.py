@@ -9,7 +9,11 @@ from models.errors import UserError
 FRAMES, TABLE, SUMMARY, VIDEO, REPORT = "frames.jsonl", "nodules.csv", "run.json", "overlay.mp4", "report.html"
 CANDIDATES, MARKUPS, STRUCTURED_REPORT = "candidates.csv", "nodules.mrk.json", "report.dcm"
 SCANS, BATCH_SETTINGS = "scans.csv", "batch.json"
-_ALL = (FRAMES, TABLE, SUMMARY, VIDEO, REPORT, CANDIDATES, MARKUPS, STRUCTURED_REPORT, SCANS, BATCH_SETTINGS)
+SETUP, PICTURES, SNAPSHOTS = "setup.json", "best-frames", "snapshots"
+_ALL = (
+    *(FRAMES, TABLE, SUMMARY, VIDEO, REPORT, SETUP, PICTURES, SNAPSHOTS),
+    *(CANDIDATES, MARKUPS, STRUCTURED_REPORT, SCANS, BATCH_SETTINGS),
+)
 
 
 def refuse_earlier_results(folder: Path) -> None:
@@ -20,9 +24,13 @@ def refuse_earlier_results(folder: Path) -> None:
 
 
 def create_dated_folder(parent: Path) -> Path:
-    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    return create_numbered_folder(parent / datetime.now().strftime("%Y-%m-%d_%H-%M-%S"))
+
+
+def create_numbered_folder(wanted: Path) -> Path:
+    """`wanted`, or if that exists the first free one of `wanted_2`, `wanted_3` and so on."""
     for attempt in itertools.count(1):
-        folder = parent / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+        folder = wanted if attempt == 1 else wanted.with_name(f"{wanted.name}_{attempt}")
         try:
             folder.mkdir(parents=True)
         except FileExistsError:

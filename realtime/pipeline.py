@@ -9,14 +9,17 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from models.boxes import Pixels
 from models.processing import NetworkOutput, Region
+from realtime.calibration import size_mm
 from realtime.channel import Channel
 from realtime.detector import Detector
-from realtime.records import Frame, TrackedFrame
-from realtime.scan_area import ScanAreaFollower
+from realtime.doppler import shows_doppler
+from realtime.records import Frame, Sensitivity, TrackedFrame
+from realtime.screen import Screen
 from realtime.sources.protocol import Source
 from realtime.tracking.protocol import Observation, Tracker, Verdict
 from realtime.tracking.stills import StillsTracker
@@ -30,7 +33,8 @@ STOP_TIMEOUT_S = 2.0  # a read from a stalled device cannot be interrupted, only
 class Prepared(NamedTuple):
     frame: Frame
     area: Region | None
-    picture: Pixels | None
+    picture: Pixels | None = None
+    doppler: bool = False
 
 
 class Inferred(NamedTuple):
@@ -41,17 +45,24 @@ class Inferred(NamedTuple):
 class Pipeline:
     """One pass over a source."""
 
-    def __init__(self, source: Source, detector: Detector, max_frames: int | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        detector: Detector,
+        max_frames: int | None = None,
+        sensitivity: Sensitivity = "normal",
+        screen: Screen | None = None,
+    ) -> None:
         self.source, self.detector, self._max_frames = source, detector, max_frames
         self.stopped = False  # whether it ended before its source did
         info, thresholds = source.info, detector.bundle.card.thresholds
         self._framing = framing = detector.framing
         if info.ct:
             detector.require_ct()
-        self._follower = ScanAreaFollower()
+        self._screen = screen or Screen()
         min_score = CANDIDATE_SHARE * thresholds.keep if info.ct else thresholds.show
-        self._tracker: Tracker = StillsTracker(min_score) if framing.is_ct else VideoTracker(thresholds)
-        self._frame_shape: tuple[int, ...] = ()
+        self.tracker: Tracker = StillsTracker(min_score) if framing.is_ct else VideoTracker(thresholds, sensitivity)
+        self._scene: object = None
         self._indices = itertools.count()
         capacity = 1 if info.live else FILE_QUEUE_FRAMES
         # A file's batches are always full, so that its results never depend on timing.
@@ -106,10 +117,18 @@ class Pipeline:
             _forward(frames, self._captured)
 
     def _prepare(self, frame: Frame) -> Prepared:
-        find_area = self._framing.find_area if frame.still or self._framing.is_ct else self._follower.update
-        area = frame.area or find_area(frame.image)
+        if self._framing.is_ct:
+            return self._prepare_slice(frame)
+        if not frame.has_signal or (area := self._screen.area(frame)) is None:
+            return Prepared(frame, None)
+        frame = replace(frame, calibration=self._screen.calibration(frame, area))
+        scan = area.crop(frame.image)
+        return Prepared(frame, area, self._framing.prepare(scan, Region.whole(scan)), shows_doppler(scan))
+
+    def _prepare_slice(self, frame: Frame) -> Prepared:
+        area = frame.area or self._framing.find_area(frame.image)
         if area is None or (frame.mask is not None and not frame.mask.any()):
-            return Prepared(frame, area, None)
+            return Prepared(frame, area)
         return Prepared(frame, area, self._framing.prepare(frame.examined, area, frame.pixel_mm))
 
     def _infer(self, batch: list[Prepared]) -> list[Inferred]:
@@ -134,16 +153,17 @@ class Pipeline:
         _forward((self._track(inferred) for batch in self._inferring for inferred in batch.result()), self._tracked)
 
     def _track(self, inferred: Inferred) -> TrackedFrame:
-        (frame, area, picture), output = inferred
-        if area is None or frame.image.shape[:2] != self._frame_shape:
-            self._tracker.reset()
-        self._frame_shape = frame.image.shape[:2]
-        verdict = Verdict()
+        (frame, area, picture, doppler), output = inferred
+        scene = frame.name, frame.image.shape[:2]
+        if area is None or scene != self._scene:
+            self.tracker.reset()
+        self._scene, sensitivity, verdict = scene, self.tracker.sensitivity, Verdict()
         if area is not None and picture is not None and output is not None:
             view = self._framing.view(area, frame.pixel_mm)
-            found = self.detector.interpret(output, view, self._tracker.min_score)
-            verdict = self._tracker.update(Observation(found, frame.time_s, picture, view, frame.still))
-        return TrackedFrame(next(self._indices), frame, area, *verdict)
+            found = self.detector.interpret(output, view, self.tracker.min_score)
+            verdict = self.tracker.update(Observation(found, frame.time_s, picture, view, frame.still))
+        nodules = tuple(replace(nodule, size_mm=size_mm(nodule.box, frame.calibration)) for nodule in verdict.nodules)
+        return TrackedFrame(next(self._indices), frame, area, nodules, verdict.frozen, doppler, sensitivity)
 
 
 def _forward[T](items: Iterable[T], channel: Channel[T]) -> None:

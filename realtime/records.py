@@ -2,11 +2,14 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Literal
 
 from models.boxes import Pixels
 from models.ct_processing import PixelSize
 from models.processing import Region
 from realtime.calibration import CalibratedRegion
+
+Sensitivity = Literal["low", "normal", "high"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,3 +48,4 @@ class TrackedFrame:
     nodules: tuple[TrackedNodule, ...]
     frozen: bool = False  # the picture has stopped changing, so it is judged as a still and counted once
     doppler: bool = False  # it shows colour flow, which the model was not trained on
+    sensitivity: Sensitivity = "normal"

@@ -1,29 +1,30 @@
 """python -m realtime.run"""
 
-import itertools
 import logging
 import os
 import signal
 import sys
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from models.card import ModelCard, Precision
 from models.command_line import INTERRUPTED_STATUS, progress_bar, run_command
 from models.errors import UserError
+from realtime.cart import Cart, Settings
 from realtime.ct.reading.protocol import Study
 from realtime.detector import Detector, load_detector
-from realtime.outputs import REPORT, SCANS, SUMMARY, create_dated_folder, refuse_earlier_results
-from realtime.pipeline import Pipeline
-from realtime.results import Results
-from realtime.sinks.overlay import Overlay
-from realtime.sinks.protocol import Sink
+from realtime.outputs import REPORT, SCANS, create_dated_folder, refuse_earlier_results
+from realtime.profile import chosen_profile, parse_crop
+from realtime.records import Sensitivity
+from realtime.sinks.profile_saver import ProfileSaver
+from realtime.sinks.protocol import Sink, Watcher
 from realtime.sources.choice import ct_studies, open_source
 from realtime.sources.protocol import CT_MODEL, Source
-from realtime.summary import RunSummary
+from realtime.summary import describe
 
 
 def main(
@@ -37,6 +38,12 @@ def main(
     fps: float | None = None,
     display: bool = True,
     record: bool | None = None,
+    sensitivity: Sensitivity = "normal",
+    mode: str | None = None,
+    crop: str | None = None,
+    mm_per_pixel: float | None = None,
+    profile: Path | None = None,
+    save_profile: Path | None = None,
     organ: Literal["breast", "thyroid"] | None = None,
     estimate_malignancy: bool = False,
     series: str | None = None,
@@ -45,8 +52,8 @@ def main(
     """Find nodules in ultrasound or chest CT. Research software, not a medical device.
 
     Args:
-        source: /dev/video0 or 0, a stream's URL, a video, a picture, a folder of pictures, or phantom. For CT: a DICOM
-            folder or zip, a NIfTI, MHD or NRRD file, a folder of patients, or phantom-ct.
+        source: /dev/video0 or 0, a stream's URL, a video, a picture, a folder of pictures, ultrasound DICOM, or
+            phantom. For CT: a DICOM folder or zip, a NIfTI, MHD or NRRD file, a folder of patients, or phantom-ct.
         model: A shipped model's name, or a bundle's folder. By default, the one for the source.
         backend: auto, tensorrt, tensorrt-no-plugins, cuda, openvino, onnxruntime or eager.
         precision: By default, float16 on a GPU, and on the CPU the lowest that the model card allows.
@@ -55,6 +62,12 @@ def main(
         fps: Take a folder of pictures as a sequence at this rate, not as unrelated stills.
         display: Show a window, where there is a display. Files then play at their own speed.
         record: Write overlay.mp4. By default, on for files and off for live sources.
+        sensitivity: Higher finds more nodules, with more false alarms.
+        mode: A capture device's mode, such as 1920x1080@30:mjpeg. By default, its best. See python -m realtime.devices.
+        crop: The scan area, as x0,y0,x1,y1 in the source's pixels. By default, it is searched for.
+        mm_per_pixel: The scale. It holds only for the depth and layout that the screen has at the start.
+        profile: A saved scanner profile, which gives --mode, --crop and --mm-per-pixel.
+        save_profile: Save those three to this JSON file.
         organ: What is being scanned.
         estimate_malignancy: Also show a benign-or-malignant estimate. Needs --organ breast.
         series: The UID of the CT series to take. By default, the thinnest original axial one that shows lungs.
@@ -64,42 +77,53 @@ def main(
         raise UserError("--max-frames must be 1 or more")
     if estimate_malignancy and organ != "breast":
         raise UserError("the malignancy estimate was trained on breast lesions only; add --organ breast, or drop it")
+    given = {"--sensitivity": sensitivity != "normal", "--crop": crop, "--mm-per-pixel": mm_per_pixel, "--mode": mode}
+    given |= {"--profile": profile, "--save-profile": save_profile}
+    for_ultrasound = next((flag for flag, value in given.items() if value), None)
     studies = ct_studies(source, series, fps)
     if len(studies) > 1:
-        if max_frames or fps or estimate_malignancy:
-            raise UserError("--max-frames, --fps and --estimate-malignancy do not apply to a batch of scans")
+        if max_frames or estimate_malignancy or fps or for_ultrasound:
+            flags = for_ultrasound or "--max-frames, --fps and --estimate-malignancy"
+            raise UserError(f"options such as {flags} do not apply to a batch of scans")
         detector = load_detector(model or CT_MODEL, backend, precision)
         _run_batch(Path(source).expanduser(), studies, out, detector, record is not False, dicom_sr)
         return
     if out:
         refuse_earlier_results(out)
-    opened = open_source(source, fps, studies)
-    info = opened.info
+    scanner = chosen_profile(profile, None if crop is None else parse_crop(crop), mm_per_pixel)
+    saver = ProfileSaver(save_profile) if save_profile else None
+    opened = open_source(source, fps, studies, mode or scanner.mode_for(source))
     if dicom_sr:
         _require_reportable(opened)
-    detector = load_detector(model or info.default_model, backend, precision)
-    overlay = Overlay.of(info, _malignant_class(detector.bundle.card) if estimate_malignancy else None)
-    pipeline = Pipeline(opened, detector, max_frames)
-    windows = _windows(overlay, pipeline) if display else []
-    interrupted = _stop_on_signals(pipeline.stop)
+    detector = load_detector(model or opened.info.default_model, backend, precision)
+    if for_ultrasound and detector.framing.is_ct:
+        raise UserError(f"{for_ultrasound} is for ultrasound, not CT; leave it out")
+    settings = Settings(
+        out=out,
+        record=not opened.info.live if record is None else record,
+        max_frames=max_frames,
+        sensitivity=sensitivity,
+        profile=scanner,
+        malignant_class=_malignant_class(detector.bundle.card) if estimate_malignancy else None,
+        dicom_sr=dicom_sr,
+    )
+    _operate(Cart(opened, detector, settings), display, saver)
 
-    with closing(pipeline.pipelined()) as frames, progress_bar() as progress:
-        first = next(frames, None)  # a source that gives nothing leaves no folder behind
-        if first is None:
-            sys.exit(INTERRUPTED_STATUS)
-        out = out or create_dated_folder(Path("runs"))
-        results = Results(out, pipeline, overlay, not info.live if record is None else record, dicom_sr)
-        counted = progress.track(itertools.chain([first], frames), max_frames or info.frame_count, description="frames")
-        try:
-            summary = results.consume(counted, windows)
-        except UserError as error:
-            if (out / SUMMARY).exists():
-                raise UserError(f"{error} (the results so far are in {out})") from error
-            raise
-    print(_describe_scan(summary) if info.ct else _describe(summary))
-    print(f"Report: {out / REPORT}")
-    if interrupted and not info.live:  # for a live source, that is the ordinary way to end
+
+def _operate(cart: Cart, display: bool, saver: ProfileSaver | None) -> None:
+    info, interrupted = cart.source.info, _stop_on_signals(cart.stop)
+    with ExitStack() as stack:
+        watchers: list[Watcher] = [stack.enter_context(closing(window)).write for window in _windows(cart, display)]
+        if saver:
+            watchers.append(partial(saver.save_at_first_scan, cart))
+        progress = stack.enter_context(progress_bar())
+        task = progress.add_task("frames", total=cart.settings.max_frames or info.frame_count)
+        for folder, summary in cart.exams([*watchers, lambda _: progress.advance(task)]):
+            print(f"{describe(summary, info.ct)}\nReport: {folder / REPORT}", flush=True)
+    if interrupted and not (info.live and cart.patient):  # for a live source, that is the ordinary way to end
         sys.exit(INTERRUPTED_STATUS)
+    if saver and not saver.saved:
+        raise UserError("no scan was seen, so no profile was saved; show a scan, and run it again")
 
 
 def _run_batch(
@@ -127,12 +151,12 @@ def _require_reportable(source: Source) -> None:
     require_reportable(source.series)
 
 
-def _windows(overlay: Overlay, pipeline: Pipeline) -> list[Sink]:
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+def _windows(cart: Cart, wanted: bool) -> list[Sink]:
+    if not wanted or (sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))):
         return []
     from realtime.sinks.window import open_window  # SDL is slow to load
 
-    if window := open_window(overlay, pipeline):
+    if window := open_window(cart):
         return [window]
     logging.getLogger(__name__).warning("the display cannot be reached; running without a window")
     return []
@@ -157,25 +181,6 @@ def _stop_on_signals(stop: Callable[[], None]) -> list[int]:
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
         signal.signal(signal.SIGHUP, handle)
     return received
-
-
-def _describe(run: RunSummary) -> str:
-    examined = run.frames - run.no_scan_frames
-    found = f"Nodule sightings: {run.nodules}" if examined else "NO SCAN: nothing was examined"
-    return (
-        f"{found}. Examined {examined} of {run.frames}{' simulated' if run.simulated else ''} frames "
-        f"at {run.fps:g} fps, {run.dropped} dropped ({run.model} model, {run.backend}, {run.precision})."
-    )
-
-
-def _describe_scan(run: RunSummary) -> str:
-    kind = "simulated slices" if run.simulated else "slices"
-    lines = [
-        *([f"{run.series[0].upper()}{run.series[1:]}."] if run.series else []),
-        f"Nodules: {run.nodules}. Swept {run.frames} {kind} ({run.backend}, {run.precision}).",
-        *(f"INCOMPLETE: {reason}." for reason in run.incomplete),
-    ]
-    return "\n".join(lines)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,10 @@ class Overlay:
                 cv2.rectangle(canvas, box[:2], box[2:], NODULE_COLOUR, max(2, size[1] // 400))
                 _tag(canvas, self._label(nodule), box[0], box[1], NODULE_COLOUR)
         if tracked.scan_area is None:
-            _tag(canvas, "NO SCAN", size[0] // 2 - size[1] // 8, size[1] // 2, NOTICE_COLOUR, enlarge=2)
+            absent = "NO SCAN" if tracked.frame.has_signal else "NO SIGNAL"
+            _tag(canvas, absent, size[0] // 2 - size[1] // 8, size[1] // 2, NOTICE_COLOUR, enlarge=2)
+        if states := ["FROZEN"] * tracked.frozen + ["DOPPLER: the model knows only B-mode"] * tracked.doppler:
+            _tag(canvas, "   ".join(states), size[0], size[1], NOTICE_COLOUR)
         if self.incomplete:
             lines = textwrap.wrap(f"INCOMPLETE: {'; '.join(self.incomplete)}", size[0] // max(8, size[1] // 60))
             for number, line in enumerate(lines, 1):
@@ -58,8 +61,16 @@ class Overlay:
             _tag(canvas, "SIMULATED", 0, size[1], NOTICE_COLOUR)
         return canvas
 
+    def draw_scan(self, tracked: TrackedFrame, max_side: int) -> Pixels:
+        """The scan area alone, which is all of a screen that may be saved or passed on."""
+        width, height = (tracked.scan_area or Region.whole(tracked.frame.image)).size
+        scale = min(1, max_side / max(width, height))
+        return self.draw(tracked, tracked.scan_area, (max(1, round(width * scale)), max(1, round(height * scale))))
+
     def _label(self, nodule: TrackedNodule) -> str:
         label, malignancy = f"nodule {nodule.id}  {nodule.score:.2f}", self.malignancy(nodule)
+        if nodule.size_mm:
+            label += "  {:.1f} x {:.1f} mm".format(*nodule.size_mm)
         return label if malignancy is None else f"{label}  malignancy estimate {malignancy:.2f}"
 
 

@@ -1,8 +1,11 @@
 """What a run needs of a sink."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from realtime.records import TrackedFrame
+
+type Watcher = Callable[[TrackedFrame], object]  # sees each frame, and outlasts a run's files
 
 
 class Sink(Protocol):

@@ -7,6 +7,7 @@ from typing import Literal
 import jinja2
 
 from models.card import ModelCard
+from models.documents import replacing
 from realtime.summary import RunSummary
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -20,5 +21,7 @@ def write_report(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.globals["saved"] = lambda picture: picture.read_bytes() if picture.exists() else None
     page = environment.get_template(f"{kind}.html.jinja").stream(run=summary, card=card, **findings)
-    page.dump(str(path), encoding="utf-8")
+    with replacing(path) as unfinished:
+        page.dump(str(unfinished), encoding="utf-8")

@@ -1,66 +1,107 @@
-"""The live window. It is SDL's, since OpenCV's window is reported to hang beside PyAV."""
+"""The live window and its keys. It is SDL's, since OpenCV's window is reported to hang beside PyAV."""
 
+import math
 import os
 import time
 
+from models.boxes import Pixels
 from models.processing import Region
-from realtime.pipeline import Pipeline
+from realtime.cart import Cart
 from realtime.records import TrackedFrame
-from realtime.sinks.overlay import Overlay
+from realtime.sinks import status_bar
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import pygame
 
 DESKTOP_SHARE = 0.9
-QUIT_KEYS = (pygame.K_q, pygame.K_ESCAPE)
+MIN_SIZE = (720, 405)  # the status bar needs this width
 STILL_S = 1.0
+POLL_S = 0.02
 
 
 class Window:
-    """Shows the whole screen with its overlay. Q, Escape or closing it stops the pipeline.
+    """Shows the whole screen with its overlay. Live frames show as they come; a recording plays at its own speed."""
 
-    Live frames show as they come; a recording plays at its own speed.
-    """
-
-    def __init__(self, overlay: Overlay, pipeline: Pipeline) -> None:
-        self._overlay, self._pipeline = overlay, pipeline
-        self._surface: pygame.Surface | None = None
-        self._clock_offset_s, self._shows_still = 0.0, False
+    def __init__(self, cart: Cart) -> None:
+        self.bar = status_bar.StatusBar(cart)
+        self._cart = cart
+        self._shown: TrackedFrame | None = None
+        self._fitted = False
+        self._clock_offset_s = 0.0
         pygame.display.set_caption("Nodulescope: research software, not a medical device")
 
     def write(self, tracked: TrackedFrame) -> None:
-        view = Region.whole(tracked.frame.image)
-        if self._surface is None:
-            desktop = pygame.display.get_desktop_sizes()[0]
-            scale = min(1, *(DESKTOP_SHARE * room / side for room, side in zip(desktop, view.size, strict=True)))
-            self._surface = pygame.display.set_mode([round(side * scale) for side in view.size], pygame.RESIZABLE)
+        if not self._fitted and (tracked.frame.has_signal or self._shown is None):
+            self._fit(Region.whole(tracked.frame.image).size)
+            self._fitted = tracked.frame.has_signal
+        if tracked.index == 0:
             self._clock_offset_s = time.monotonic() - tracked.frame.time_s
-        self._handle_events_until(self._clock_offset_s + tracked.frame.time_s)
-        self._shows_still = tracked.frame.still
-        size = self._surface.get_size()
-        self._surface.blit(pygame.image.frombuffer(self._overlay.draw(tracked, view, size).data, size, "BGR"))
-        pygame.display.flip()
+        elif not self._cart.source.info.live:
+            self._wait_until(tracked.frame.time_s)
+        self._show(tracked)
+        self.bar.meter.add(tracked.frame.captured_s)
+        self._wait_until(-math.inf)  # keys, and any pause, once the frame is on screen
 
     def close(self) -> None:
-        if self._shows_still:  # or the last one would only flash
-            self._handle_events_until(time.monotonic() + STILL_S)
+        if self._shown and self._shown.frame.still:  # or the last one would only flash
+            self._wait_until(self._shown.frame.time_s + STILL_S)
         pygame.display.quit()
 
-    def _handle_events_until(self, due_s: float) -> None:
+    def _fit(self, size: tuple[int, int]) -> None:
+        width, height = (DESKTOP_SHARE * side for side in pygame.display.get_desktop_sizes()[0])
+        scale = min(1, width / size[0], (height - status_bar.HEIGHT) / size[1])
+        width, height = (max(least, round(side * scale)) for side, least in zip(size, MIN_SIZE, strict=True))
+        pygame.display.set_mode((width, height + status_bar.HEIGHT), pygame.RESIZABLE)
+
+    def _show(self, tracked: TrackedFrame) -> None:
+        self._shown = tracked
+        surface = pygame.display.get_surface()
+        assert surface is not None
+        width, height = surface.width, max(1, surface.height - status_bar.HEIGHT)
+        surface.blit(_surface(self._cart.overlay.draw(tracked, Region.whole(tracked.frame.image), (width, height))))
+        surface.blit(_surface(self.bar.draw(tracked, width)), (0, height))
+        pygame.display.flip()
+
+    def _wait_until(self, time_s: float) -> None:
+        """Serve the keys until the source's clock, which a pause holds, reaches `time_s`."""
         while True:
+            started_s = time.monotonic()
             for event in pygame.event.get():
-                if event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key in QUIT_KEYS):
-                    self._pipeline.stop()
-            early_s = due_s - time.monotonic()
-            if early_s <= 0 or self._pipeline.source.info.live or self._pipeline.stopped:
+                self._handle(event)
+            early_s = self._clock_offset_s + time_s - started_s
+            if self._cart.stopped or (early_s <= 0 and not self._cart.paused):
                 return
-            time.sleep(min(early_s, 0.02))
+            time.sleep(POLL_S if self._cart.paused else min(early_s, POLL_S))
+            if self._cart.paused and self._shown:
+                self._show(self._shown)
+                self._clock_offset_s += time.monotonic() - started_s
+
+    def _handle(self, event: pygame.Event) -> None:
+        cart = self._cart
+        match event.key if event.type == pygame.KEYDOWN else pygame.K_q if event.type == pygame.QUIT else None:
+            case pygame.K_q | pygame.K_ESCAPE:
+                cart.stop()
+            case pygame.K_SPACE | pygame.K_p:
+                cart.toggle_pause()
+            case pygame.K_s if self._shown:
+                self.bar.announce("Snapshot saved" if cart.snapshot(self._shown) else "No scan, so no snapshot")
+            case pygame.K_PLUS | pygame.K_KP_PLUS | pygame.K_EQUALS | pygame.K_UP:
+                cart.step_sensitivity(1)
+            case pygame.K_MINUS | pygame.K_KP_MINUS | pygame.K_DOWN:
+                cart.step_sensitivity(-1)
+            case pygame.K_n if not cart.source.info.ct:
+                cart.new_patient()
+                self.bar.announce(f"Patient {cart.patient} is closed")
 
 
-def open_window(overlay: Overlay, pipeline: Pipeline) -> Window | None:
+def open_window(cart: Cart) -> Window | None:
     """None where the display cannot be reached."""
     try:
         pygame.display.init()
     except pygame.error:
         return None
-    return None if pygame.display.get_driver() == "offscreen" else Window(overlay, pipeline)
+    return None if pygame.display.get_driver() == "offscreen" else Window(cart)
+
+
+def _surface(picture: Pixels) -> pygame.Surface:
+    return pygame.image.frombuffer(picture.data, (picture.shape[1], picture.shape[0]), "BGR")

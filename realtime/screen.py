@@ -1,0 +1,59 @@
+"""Where the scan is on each frame of a scanner's screen, and at what scale."""
+
+import logging
+
+from msgspec.structs import replace
+
+from models.boxes import Pixels
+from models.errors import UserError
+from models.processing import Region
+from realtime.calibration import CalibratedRegion
+from realtime.layout import Layout
+from realtime.profile import Profile
+from realtime.records import Frame
+from realtime.scan_area import ScanAreaFollower, find_scan_area
+
+log = logging.getLogger(__name__)
+
+
+class Screen:
+    """A crop or a scale that was given by hand is tied to the first screen it meets, and holds for no other."""
+
+    def __init__(self, profile: Profile | None = None) -> None:
+        self.profile = profile or Profile()
+        self._follower = ScanAreaFollower()
+        self._said: set[str] = set()
+
+    def area(self, frame: Frame) -> Region | None:
+        if crop := self._crop_for(frame.image):
+            return crop if find_scan_area(crop.crop(frame.image)) else None  # a worklist may fill the crop too
+        return find_scan_area(frame.image) if frame.still else self._follower.update(frame.image)
+
+    def calibration(self, frame: Frame, area: Region) -> tuple[CalibratedRegion, ...]:
+        """The scanner's own figures come before the user's."""
+        if not (mm := self.profile.mm_per_pixel):
+            return frame.calibration
+        if self.profile.layout is None:
+            self.profile = replace(self.profile, layout=Layout.of(frame.image, area))
+        elif not frame.calibration and not self.profile.layout.matches(frame.image, area):
+            self._say_once("the screen's depth or layout is not the scale's; sizes are in pixels while that lasts")
+            return ()
+        return frame.calibration or (CalibratedRegion(area, (mm, mm)),)
+
+    def _crop_for(self, image: Pixels) -> Region | None:
+        crop, (width, height) = self.profile.crop, Region.whole(image).size
+        if crop is None:
+            return None
+        if self.profile.frame_size is None:
+            self.profile = replace(self.profile, frame_size=(width, height))
+        if self.profile.frame_size != (width, height):
+            self._say_once("the picture's size is not the crop's; the scan area is searched for while that lasts")
+            return None
+        if crop.x1 > width or crop.y1 > height:
+            raise UserError(f"the crop reaches beyond the {width}x{height} picture; give x0,y0,x1,y1 inside it")
+        return crop
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning(message)
