@@ -120,12 +120,15 @@ def test_a_signal_stops_the_run_and_leaves_valid_files(tmp_path, stop):
     assert summary["frames"] < 5000
 
 
-def test_the_log_and_the_video_survive_a_kill(tmp_path):
+def test_the_log_and_the_video_survive_a_kill_and_give_the_report(tmp_path):
     process = started_long_run(tmp_path)
     process.kill()
     process.communicate()
     assert len(frame_lines(tmp_path / "out")) > 70
     assert len(read_video(tmp_path / "out/overlay.mp4")) >= 30
+    run("realtime.report", tmp_path / "out", check=True)
+    assert [row["id"] for row in table(tmp_path / "out")] == ["1"]
+    assert (tmp_path / "out/report.html").read_text().count("data:image/jpeg") == 1
 
 
 @pytest.mark.parametrize(
