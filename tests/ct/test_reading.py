@@ -6,7 +6,6 @@ import tempfile
 import zipfile
 from dataclasses import replace
 
-import gdcm
 import nibabel
 import numpy as np
 import pydicom
@@ -16,10 +15,12 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
 from models.errors import UserError
-from realtime.ct.reading import decoders, storage
+from realtime import storage
 from realtime.ct.reading.studies import find_studies, holds_scans
 from realtime.ct.volume import AIR_HU
+from realtime.dicom import decoders
 from tests.ct.files import dicom_slices, enhanced, flipped, noise, save_dicom, write_dicom, write_volume
+from tests.realtime.dicom_files import compress
 from tests.support import ROOT, SHARED, needs_real_data
 
 VOLUME = noise()
@@ -63,21 +64,6 @@ def zipped(folder, path):
 
 def cut(path, kept_bytes):
     path.write_bytes(path.read_bytes()[:kept_bytes])
-
-
-def compress(folder, syntax):
-    for path in folder.iterdir():
-        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
-        reader.SetFileName(str(path))
-        assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(str.__str__(syntax))))
-        change.SetInput(reader.GetImage())
-        assert change.Change()
-        writer.SetFile(reader.GetFile())
-        writer.SetImage(change.GetOutput())
-        writer.SetFileName(str(path))
-        assert writer.Write()
-    return folder
 
 
 def frame_of(dataset):
@@ -236,7 +222,7 @@ def test_a_patient_as_an_archive_delivers_one(tmp_path):
     ("overrides", "words"),
     [
         ({"SOPClassUID": uid.MRImageStorage, "Modality": "MR"}, "no lungs found: it holds MR"),
-        ({"SOPClassUID": uid.UltrasoundImageStorage, "Modality": "US"}, "export it as video or PNG"),
+        ({"SOPClassUID": uid.UltrasoundImageStorage, "Modality": "US"}, "it holds ultrasound, not CT"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}, "only scouts"),
     ],
 )

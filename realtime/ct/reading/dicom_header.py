@@ -1,18 +1,15 @@
 """What a DICOM file's header says of its slices, in records small enough to keep for a whole cohort."""
 
-import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.multival import MultiValue
 
 from realtime.ct.reading.protocol import MAX_SLICES
-from realtime.ct.reading.storage import StoredFile
+from realtime.dicom.dataset import Numbers, modality, number, numbers, quietly, read_to_pixels, sop_class
+from realtime.storage import StoredFile
 
 CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 _FUNCTIONAL_GROUPS = {
@@ -24,7 +21,6 @@ _FUNCTIONAL_GROUPS = {
     "RescaleIntercept": "PixelValueTransformationSequence",
     "FrameType": "CTImageFrameTypeSequence",
 }
-Numbers = tuple[float, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,35 +53,25 @@ class Header:
     slices: tuple[Slice, ...]  # none for a scout, a report, or anything else that is no CT slice
 
 
-def read_dataset(stream: IO[bytes], pixels: bool) -> Dataset:
-    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit, _ = dataset.original_encoding
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    return dataset
-
-
 def read_header(file: StoredFile, stream: IO[bytes]) -> Header | None:
     """None for an index of other files. Raises if it is damaged."""
-    with warnings.catch_warnings(action="ignore"):
-        dataset = read_dataset(stream, pixels=False)
-        sop_class = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
-        if sop_class == uid.MediaStorageDirectoryStorage:
+    with quietly():
+        dataset, _ = read_to_pixels(stream)
+        if sop_class(dataset) == uid.MediaStorageDirectoryStorage:
             return None
-        modality = str(dataset.get("Modality") or ("CT" if sop_class in CT_CLASSES else ""))
-        if not modality and "SeriesInstanceUID" not in dataset:
-            raise ValueError("the header ends early")
-        frames = int(_number(dataset.get("NumberOfFrames")) or 1)
-        number = _number(dataset.get("SeriesNumber"))
+        has_ct_class = sop_class(dataset) in CT_CLASSES
+        kind = modality(dataset) or ("CT" if has_ct_class else "")
+        frames = int(number(dataset.get("NumberOfFrames")) or 1)
+        series_number = number(dataset.get("SeriesNumber"))
         # Dose sheets and other screenshots are filed as CT too.
-        is_ct = sop_class in CT_CLASSES or (modality == "CT" and "ImagePositionPatient" in dataset)
+        is_ct = has_ct_class or (kind == "CT" and "ImagePositionPatient" in dataset)
         return Header(
             file,
             study_uid=str(dataset.get("StudyInstanceUID") or ""),
             series_uid=str(dataset.get("SeriesInstanceUID") or ""),
-            series_number=None if number is None else int(number),
+            series_number=None if series_number is None else int(series_number),
             patient_id=str(dataset.get("PatientID") or "") or None,
-            modality=modality,
+            modality=kind,
             frames=frames,
             slices=tuple(_slices(file, dataset, frames)) if is_ct and dataset.SamplesPerPixel == 1 else (),
         )
@@ -95,8 +81,8 @@ def _slices(file: StoredFile, dataset: Dataset, frames: int) -> Iterator[Slice]:
     shared = list(dataset.get("SharedFunctionalGroupsSequence") or ())
     per_frame = list(dataset.get("PerFrameFunctionalGroupsSequence") or ())
     shape = int(dataset.Rows), int(dataset.Columns)
-    acquired = _number(dataset.get("AcquisitionNumber")) or 0, _number(dataset.get("InstanceNumber")) or 0
-    limits = (_number(dataset.get(keyword)) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    acquired = number(dataset.get("AcquisitionNumber")) or 0, number(dataset.get("InstanceNumber")) or 0
+    limits = (number(dataset.get(keyword)) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
     # Scanners write the padding of signed pixels as an unsigned number.
     padding = tuple(v - 2**16 if dataset.PixelRepresentation and v >= 2**15 else v for v in limits if v is not None)
     for frame in range(frames if frames <= MAX_SLICES else 1):  # its series is refused by its count of frames
@@ -104,15 +90,15 @@ def _slices(file: StoredFile, dataset: Dataset, frames: int) -> Iterator[Slice]:
         value = {keyword: _lookup(keyword, groups, dataset) for keyword in _FUNCTIONAL_GROUPS}
         image_type = value["FrameType"] or dataset.get("ImageType") or ()
         if "LOCALIZER" not in image_type:
-            thickness_mm = _number(value["SliceThickness"])
+            thickness_mm = number(value["SliceThickness"])
             yield Slice(
                 file,
                 frame,
                 acquired,
                 shape,
-                position_mm=_numbers(value["ImagePositionPatient"], 3),
-                orientation=_numbers(value["ImageOrientationPatient"], 6),
-                pixel_mm=_numbers(value["PixelSpacing"], 2),
+                position_mm=numbers(value["ImagePositionPatient"], 3),
+                orientation=numbers(value["ImageOrientationPatient"], 6),
+                pixel_mm=numbers(value["PixelSpacing"], 2),
                 thickness_mm=abs(thickness_mm) if thickness_mm else None,
                 slope=_rescale(value["RescaleSlope"]) or 1,
                 intercept=_rescale(value["RescaleIntercept"]),
@@ -127,20 +113,8 @@ def _lookup(keyword: str, groups: list[Dataset], dataset: Dataset) -> Any:
     return next((item for item in items if keyword in item), dataset).get(keyword)
 
 
-def _numbers(value: Any, count: int) -> Numbers | None:
-    try:
-        numbers = tuple(map(float, value if isinstance(value, MultiValue | list) else [value]))
-    except (TypeError, ValueError) as _:
-        return None
-    return numbers if len(numbers) == count and all(map(math.isfinite, numbers)) else None
-
-
-def _number(value: Any) -> float | None:
-    return numbers[0] if (numbers := _numbers(value, 1)) else None
-
-
 def _rescale(value: Any) -> float:
     """0 if it is absent. A malformed one is damage, since any guess would give wrong units."""
-    if (number := _number(value or 0)) is None:
+    if (parsed := number(value or 0)) is None:
         raise ValueError("the rescale is no number")
-    return number
+    return parsed

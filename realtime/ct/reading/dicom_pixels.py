@@ -1,58 +1,29 @@
 """The stored pixels of DICOM slices, in any transfer syntax."""
 
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
-from typing import IO, Any, NamedTuple
+from contextlib import closing
+from typing import IO
 
 import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.encaps import generate_frames
-from pydicom.pixels import as_pixel_options, get_decoder, iter_pixels
+from pydicom.pixels import as_pixel_options, iter_pixels
 
-from models.errors import UserError
-from realtime.ct.reading.decoders import MAX_DECODERS, Decoder
-from realtime.ct.reading.dicom_header import Slice, read_dataset
-from realtime.ct.reading.storage import Storage, StoredFile
-from realtime.ct.reading.voxels import reporting_damage
-
-_END_OF_JPEG = b"\xff\xd9"  # also of JPEG-LS and JPEG 2000
-_PADDING_BYTES = 64
-
-
-class _Encoded(NamedTuple):
-    syntax: str
-    data: bytes
-    options: dict[str, Any]
+from realtime.ct.reading.dicom_header import Slice
+from realtime.damage import reporting_damage
+from realtime.dicom.dataset import read_dataset
+from realtime.dicom.decoders import Decoders, Encoded, require_decodable, require_whole_jpeg
+from realtime.storage import Storage, StoredFile
 
 
 def stored_pixels(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray]]:
     """Each file is read once, so a multi-frame file's slices come together."""
-    with ExitStack() as stack:
-        busy: deque[tuple[Slice, Decoder]] = deque()
-        idle: list[Decoder] = []
-        for item, frame in stack.enter_context(closing(_frames(slices))):
-            if not isinstance(frame, _Encoded):
-                yield item, frame
-                continue
-            if not busy and not idle:  # together, as the first submission waits for a start
-                idle = [stack.enter_context(closing(Decoder())) for _ in range(MAX_DECODERS)]
-            done, decoder = (None, idle.pop()) if idle else busy.popleft()
-            finished = [_finish(done, decoder)] if done else []
-            with reporting_damage(item.file.name):
-                decoder.submit(*frame)
-            busy.append((item, decoder))
-            yield from finished
-        yield from (_finish(*work) for work in busy)
+    with closing(_frames(slices)) as frames, closing(Decoders()) as decoders:
+        yield from decoders.decode(frames)
 
 
-def _finish(item: Slice, decoder: Decoder) -> tuple[Slice, np.ndarray]:
-    with reporting_damage(item.file.name):
-        return item, decoder.result()
-
-
-def _frames(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray | _Encoded]]:
+def _frames(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray | Encoded]]:
     by_file: dict[StoredFile, dict[int, Slice]] = {}
     for item in slices:
         by_file.setdefault(item.file, {})[item.frame] = item
@@ -61,7 +32,7 @@ def _frames(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray | _Enc
             with (
                 reporting_damage(file.name),
                 storage.open(file) as stream,
-                closing(_frames_in(stream, several=max(wanted) > 0)) as frames,
+                closing(_frames_in(file.name, stream, several=max(wanted) > 0)) as frames,
             ):
                 for index in range(max(wanted) + 1):
                     frame = next(frames)
@@ -69,7 +40,7 @@ def _frames(slices: Iterable[Slice]) -> Generator[tuple[Slice, np.ndarray | _Enc
                         yield wanted[index], frame
 
 
-def _frames_in(stream: IO[bytes], several: bool) -> Generator[np.ndarray | _Encoded]:
+def _frames_in(name: str, stream: IO[bytes], several: bool) -> Generator[np.ndarray | Encoded]:
     if several:
         syntax = read_dataset(stream, pixels=False).file_meta.TransferSyntaxUID
         stream.seek(0)
@@ -79,25 +50,15 @@ def _frames_in(stream: IO[bytes], several: bool) -> Generator[np.ndarray | _Enco
             return
     dataset = read_dataset(stream, pixels=True)
     uncompressed = dataset.file_meta.TransferSyntaxUID in uid.UncompressedTransferSyntaxes
-    yield from iter_pixels(dataset) if uncompressed else _encoded_frames(dataset)
+    yield from iter_pixels(dataset) if uncompressed else _encoded_frames(name, dataset)
 
 
-def _encoded_frames(dataset: Dataset) -> Iterator[_Encoded]:
+def _encoded_frames(name: str, dataset: Dataset) -> Iterator[Encoded]:
     syntax = dataset.file_meta.TransferSyntaxUID
-    if not _is_decodable(syntax, dataset.BitsStored):
-        name = syntax.name if syntax in uid.AllTransferSyntaxes else "a private transfer syntax"
-        raise UserError(f"the scan is compressed as {name}, which is not supported; export it uncompressed")
+    require_decodable("the scan", syntax, dataset.BitsStored)
     options = as_pixel_options(dataset)
     count, offsets = options["number_of_frames"], options.pop("extended_offsets", None)
     for data in generate_frames(dataset.PixelData, number_of_frames=count, extended_offsets=offsets):
-        if syntax != uid.RLELossless and _END_OF_JPEG not in data.rstrip(b"\0")[-_PADDING_BYTES:]:
-            raise ValueError("the frame is cut off")  # codecs would make up the rest
-        yield _Encoded(syntax, data, {**options, "number_of_frames": 1})
-
-
-def _is_decodable(syntax: uid.UID, bits: int) -> bool:
-    try:
-        plugins = get_decoder(syntax).available_plugins
-    except NotImplementedError:
-        return False
-    return "pylibjpeg" in plugins if syntax == uid.JPEGExtended12Bit and bits > 8 else bool(plugins)
+        if syntax != uid.RLELossless:
+            require_whole_jpeg(data)
+        yield Encoded(name, syntax, data, {**options, "number_of_frames": 1})

@@ -1,18 +1,19 @@
 """A DICOM series of CT slices."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
 from pydicom.dataset import Dataset
 
-from realtime.ct.reading.dicom_header import Header, Slice, read_dataset
+from realtime.ct.reading.dicom_header import Header, Slice
 from realtime.ct.reading.dicom_pixels import stored_pixels
 from realtime.ct.reading.dicom_stack import stack_slices
-from realtime.ct.reading.storage import Storage, StoredFile
-from realtime.ct.reading.voxels import check_size, damage, reporting_damage, to_hounsfield
+from realtime.ct.reading.voxels import check_size, to_hounsfield
 from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
+from realtime.damage import damage, reporting_damage
+from realtime.dicom.dataset import quietly, read_dataset
+from realtime.storage import Storage, StoredFile
 
 _FEWEST_SLICES_OF_A_SCAN = 10  # bolus tracking and test shots have fewer
 _AXIAL_COSINE = 0.85  # a gantry tilts by up to 30 degrees
@@ -46,7 +47,7 @@ class DicomSeries:
         check_size(max(len(stack.places), self._most_frames), rows, columns)
         if self._damaged_files:
             raise damage(self._damaged_files[0].name)
-        with reporting_damage(self.label), warnings.catch_warnings(action="ignore"):
+        with reporting_damage(self.label), quietly():
             hu = np.empty((len(stack.places), rows, columns), np.int16)
             firsts = {place[0]: index for index, place in enumerate(stack.places)}
             with closing(stored_pixels(firsts)) as pixels:
@@ -65,7 +66,7 @@ class DicomSeries:
     def datasets(self) -> dict[StoredFile, Dataset]:
         """The header of each file that the volume is made of. These hold the patient's identity."""
         datasets = {}
-        with Storage() as storage, warnings.catch_warnings(action="ignore"):
+        with Storage() as storage, quietly():
             for file in dict.fromkeys(place[0].file for place in self._stack.places):
                 with reporting_damage(file.name), storage.open(file) as stream:
                     datasets[file] = read_dataset(stream, pixels=False)

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from realtime.ct.reading.dicom_header import Header
 from realtime.ct.reading.dicom_series import DicomSeries
 from realtime.ct.reading.protocol import ULTRASOUND_REFUSAL, Study
-from realtime.ct.reading.storage import StoredFile
-from realtime.ct.reading.voxels import damage
+from realtime.damage import damage
+from realtime.storage import StoredFile
 
 _MODALITIES = {"MR": "MR", "PT": "PET", "NM": "nuclear medicine", "CR": "X-ray", "DX": "X-ray", "MG": "mammography"}
 

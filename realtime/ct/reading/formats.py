@@ -3,12 +3,11 @@
 from itertools import islice
 from pathlib import Path
 
-from realtime.ct.reading.storage import Storage, StoredFile, is_junk, walk
+from realtime.dicom.recognition import is_dicom, is_index
 from realtime.sources.pictures import PICTURE_SUFFIXES
+from realtime.storage import Storage, StoredFile, is_junk, walk
 
 VOLUME_FORMATS = {".nii": "NIfTI", ".nii.gz": "NIfTI", ".mhd": "MHD", ".mha": "MHA", ".nrrd": "NRRD", ".nhdr": "NRRD"}
-DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_NEVER_DICOM = (*PICTURE_SUFFIXES, ".raw", ".zraw")
 _FILES_TO_GLANCE_AT = 200
 
 
@@ -16,25 +15,10 @@ def volume_suffix(name: str) -> str | None:
     return next((suffix for suffix in VOLUME_FORMATS if name.lower().endswith(suffix)), None)
 
 
-def is_dicom(file: StoredFile, storage: Storage) -> bool:
-    """True of a file that is only named as one, so that it is reported as damaged."""
-    name = file.name.lower()
-    if name.endswith(DICOM_SUFFIXES):
-        return True
-    if name.endswith(_NEVER_DICOM):
-        return False
-    with storage.open(file) as stream:
-        start = stream.read(132)
-    # Old archives leave out the preamble, and begin with a low tag of group 2 or 8.
-    return start[128:] == b"DICM" or (
-        start[:2] in (b"\2\0", b"\x08\0") and start[2:4] <= b"\x18\0" and start[3:4] == b"\0"
-    )
-
-
 def holds_scans(path: Path) -> bool:
-    """Whether `find_studies` is the reader for it, rather than that of videos or pictures."""
+    """Whether it is DICOM or volume files, rather than a video or pictures."""
     if not path.is_dir():
-        return path.is_file() and _is_scan_or_zip(StoredFile(path))
+        return path.is_file() and (is_index(path) or _is_scan_or_zip(StoredFile(path)))
     try:
         entries = [entry for entry in path.iterdir() if not is_junk(entry.name)]
     except OSError:

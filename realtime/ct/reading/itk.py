@@ -13,9 +13,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from models.errors import UserError
-from realtime.ct.reading.storage import Storage, StoredFile, printable
-from realtime.ct.reading.voxels import check_shape, damage, even_volume, to_hounsfield
+from realtime.ct.reading.voxels import check_shape, even_volume, to_hounsfield
 from realtime.ct.volume import Hounsfield, Volume
+from realtime.damage import damage
+from realtime.storage import Storage, StoredFile, printable
 
 _HEADER_BYTES = 2**16
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)

@@ -9,8 +9,9 @@ import numpy as np
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
-from realtime.ct.reading.voxels import check_shape, damage, even_volume, to_hounsfield
+from realtime.ct.reading.voxels import check_shape, even_volume, to_hounsfield
 from realtime.ct.volume import Volume
+from realtime.damage import damage
 
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 _MM_PER_UNIT = {1: 1000, 3: 0.001}  # by the header's code for metres and microns

@@ -9,7 +9,7 @@ from realtime.ct.volume import Volume
 
 MAX_SLICES = 5000
 MAX_VOXELS = 2**32
-ULTRASOUND_REFUSAL = "ultrasound DICOM is not read by this release; export it as video or PNG"
+ULTRASOUND_REFUSAL = "no lungs found: it holds ultrasound, not CT; give it alone as --source to examine it"
 
 
 class Series(Protocol):

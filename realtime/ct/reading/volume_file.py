@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from realtime.ct.reading.formats import VOLUME_FORMATS
-from realtime.ct.reading.storage import Storage, StoredFile
-from realtime.ct.reading.voxels import reporting_damage
 from realtime.ct.volume import Volume
+from realtime.damage import reporting_damage
+from realtime.storage import Storage, StoredFile
 
 
 class VolumeFile:

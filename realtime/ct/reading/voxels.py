@@ -1,8 +1,6 @@
 """What every format shares: the limits on size, Hounsfield units, and the test of a grid."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,20 +59,3 @@ def even_volume(hu: Hounsfield, origin_mm: Coordinates, steps_mm: Coordinates, o
         origin_mm, steps_mm = np.zeros(3), np.eye(3)
         fault = "its header's spacing or orientation is impossible; convert it again from DICOM, or give the DICOM"
     return Volume(hu, origin_mm + np.arange(len(hu))[:, None] * steps_mm[2], steps_mm[:2], fault=fault)
-
-
-def damage(name: str, cause: str | None = None) -> UserError:
-    return UserError(f"cannot read {name}: {cause or 'it is cut off or damaged'}; copy or export it again")
-
-
-@contextmanager
-def reporting_damage(name: str) -> Iterator[None]:
-    """Parsers raise nearly anything on a damaged file, and their messages may quote it."""
-    try:
-        yield
-    except UserError:
-        raise
-    except MemoryError as error:
-        raise UserError(f"there is not enough memory to read {name}; close other programs") from error
-    except Exception as error:
-        raise damage(name, getattr(error, "strerror", None)) from error

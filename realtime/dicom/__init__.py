@@ -1,0 +1,1 @@
+"""What reading CT and reading ultrasound share."""

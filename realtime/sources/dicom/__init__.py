@@ -1,0 +1,1 @@
+"""Ultrasound DICOM: stills, cine loops and whole exams."""
