@@ -1,12 +1,10 @@
 """Many scans, each with a folder of results, and tables that cover them all."""
 
-import csv
 import hashlib
 import logging
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,20 +13,19 @@ import msgspec
 from rich.progress import Progress
 
 from models.bundle import WEIGHTS
-from models.documents import read_document, replacing, write_json
+from models.documents import read_document, write_json
 from models.errors import UserError
 from realtime.ct.findings import COLUMNS
 from realtime.ct.lungs import NoLungsError
 from realtime.ct.reading.protocol import Study
-from realtime.ct.reading.storage import is_junk, printable
 from realtime.ct.scan import open_scan
-from realtime.ct.structured_report import require_reportable
 from realtime.detector import Detector
 from realtime.outputs import BATCH_SETTINGS, CANDIDATES, SCANS, SUMMARY, TABLE, refuse_earlier_results
 from realtime.pipeline import Pipeline
 from realtime.results import Results
 from realtime.sinks.overlay import Overlay
-from realtime.sinks.table import write_csv
+from realtime.sinks.table import join_tables, write_csv
+from realtime.storage import is_junk, printable
 from realtime.summary import RunSummary
 
 log = logging.getLogger(__name__)
@@ -137,6 +134,8 @@ class Batch:
         scan = open_scan(study, str(self._source / study.name))
         scan.uid = uid or scan.uid
         if self._settings.dicom_sr:
+            from realtime.ct.structured_report import require_reportable  # pydicom is slow to load
+
             require_reportable(scan.series)
         pipeline, unfinished = Pipeline(scan, self._detector), folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(unfinished, ignore_errors=True)
@@ -148,15 +147,7 @@ class Batch:
     def _write_tables(self, outcomes: list[Outcome]) -> None:
         write_csv(self._out / SCANS, Outcome._fields, outcomes)
         for name in (TABLE, CANDIDATES):
-            with replacing(self._out / name) as unfinished, unfinished.open("w", newline="", encoding="utf-8") as file:
-                table = csv.writer(file)
-                table.writerow(COLUMNS)
-                table.writerows(row for o in outcomes if o.folder for row in _rows(self._out / o.folder / name))
-
-
-def _rows(path: Path) -> Iterator[list[str]]:
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        yield from list(csv.reader(file))[1:]
+            join_tables(self._out / name, COLUMNS, [self._out / o.folder / name for o in outcomes if o.folder])
 
 
 def _folder_name(study: Study, uid: str | None) -> str:

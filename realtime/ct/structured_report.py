@@ -19,8 +19,8 @@ from models.errors import UserError
 from realtime.ct.nodule import LungNodule
 from realtime.ct.reading.dicom_series import DicomSeries
 from realtime.ct.reading.protocol import Series
-from realtime.ct.reading.storage import StoredFile
 from realtime.ct.volume import Volume
+from realtime.storage import StoredFile
 
 NOTICE = "Research software, not a medical device. These findings are automatic and unverified; not for diagnosis."
 _PRODUCT = "Nodulescope"

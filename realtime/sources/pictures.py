@@ -25,7 +25,7 @@ def read_picture(path: Path) -> Pixels:
                 raise UserError(f"{path} holds several pictures; save each as a file in one folder")
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode.startswith(("I", "F")):
-                return _to_eight_bits(np.asarray(picture))
+                return to_eight_bits(np.asarray(picture))
             if picture.mode == "L":
                 return np.asarray(picture)
             return np.asarray(cv2.cvtColor(np.asarray(picture.convert("RGB")), cv2.COLOR_RGB2BGR))
@@ -34,7 +34,7 @@ def read_picture(path: Path) -> Pixels:
         raise UserError(f"cannot read {path}: {cause}; replace or remove it") from error
 
 
-def _to_eight_bits(deep: np.ndarray) -> Pixels:
+def to_eight_bits(deep: np.ndarray) -> Pixels:
     """Exporters put 8, 10, 12 or 16 bits in a 16-bit file, and do not say which."""
     brightest = float(deep.max())
     white = next((level for level in (1, 255, 1023, 4095, 65535) if brightest <= level), brightest)

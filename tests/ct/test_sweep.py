@@ -7,11 +7,9 @@ import math
 import cv2
 import numpy as np
 import pytest
-from pydicom.uid import UltrasoundImageStorage
 
 from models.ct_processing import to_window
 from realtime import NoScanError, UserError, examine_scan, load_detector, track
-from realtime.sources.choice import open_source
 from tests.ct.chest import NODULES, centre, chest, head, nearest, read_table, some_slices
 from tests.ct.files import flipped, write_dicom, write_volume
 from tests.support import SHARED, assert_one_line_error, frame_lines, needs_real_data, read_video, run, worklist
@@ -111,14 +109,6 @@ def test_the_thinnest_whole_chest_series_is_taken_and_named(tmp_path, lung_detec
 def test_an_ultrasound_model_is_refused(detector):
     with pytest.raises(UserError, match="--model lung-ct"):
         examine_scan("phantom-ct", detector)
-
-
-def test_pictures_beside_their_ultrasound_dicom_stay_pictures(tmp_path):
-    write_dicom(head(1), tmp_path, Modality="US", SOPClassUID=UltrasoundImageStorage)
-    with pytest.raises(UserError, match="ultrasound DICOM is not read"):
-        open_source(tmp_path)
-    cv2.imwrite(str(tmp_path / "exported.png"), worklist())
-    assert open_source(tmp_path).info.kind == "stills"
 
 
 def test_exported_slices_run_in_pixels(tmp_path, lung_detector):

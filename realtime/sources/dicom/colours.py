@@ -10,7 +10,7 @@ from pydicom.pixels import apply_color_lut
 
 from models.boxes import Pixels
 from realtime.dicom.dataset import number, numbers
-from realtime.sources.pictures import _to_eight_bits
+from realtime.sources.pictures import to_eight_bits
 
 GREYS, PALETTE = ("MONOCHROME1", "MONOCHROME2"), "PALETTE COLOR"
 RGB, LUMA_CHROMA, JPEG_2000_TRANSFORMS = "RGB", ("YBR_FULL", "YBR_FULL_422"), ("YBR_RCT", "YBR_ICT")
@@ -34,7 +34,7 @@ def shading(dataset: Dataset) -> Callable[[np.ndarray], Pixels]:
         return partial(_look_up, _palette(dataset, values.astype(np.int32)))
     inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
     if (brightness := _brightness(dataset, values.astype(np.float64))) is None:
-        return (lambda stored: ~_to_eight_bits(stored)) if inverted else _to_eight_bits
+        return (lambda stored: ~to_eight_bits(stored)) if inverted else to_eight_bits
     greys = (255 * brightness.clip(0, 1)).round().astype(np.uint8)
     return partial(_look_up, ~greys if inverted else greys)
 
