@@ -1,18 +1,17 @@
-"""What files, streams and devices share: FFmpeg's frames as upright, timed pictures."""
+"""What files, streams and devices share: from FFmpeg's packets to pictures."""
 
-import numpy as np
-from av import VideoFrame, VideoStream
+from av import VideoCodecContext, VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
 
 from export.backends.protocol import CORES, CPU_LANES
+from models.boxes import Pixels
 from models.errors import UserError
-from realtime.records import Frame
+from realtime.sources.display import Display, Fields
 from realtime.sources.protocol import check_frame_size
 
 TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as terminal art
-FALLBACK_FPS = 30
+PROGRESSIVE_FIELD_ORDER = 1  # FFmpeg's; 0 is unknown, and the others are interlaced
 
 
 def video_stream(container: InputContainer, name: object) -> VideoStream:
@@ -22,27 +21,29 @@ def video_stream(container: InputContainer, name: object) -> VideoStream:
     if streams[0].codec_context is None:
         raise UserError(f"{name} uses a codec that FFmpeg cannot decode; convert it to H.264")
     check_frame_size(name, streams[0].codec_context.width, streams[0].codec_context.height)
-    streams[0].codec_context.thread_count = max(1, CORES - CPU_LANES)  # more would only fight the network for cores
     return streams[0]
 
 
-class FrameConverter:
-    """Keeps the stream's own timing, and bridges timestamps that are missing or jump back."""
+class Decoder:
+    """A codec, and how its frames are to be shown. A device that sends plain pixels has no codec."""
 
-    def __init__(self, stream: VideoStream, still: bool = False) -> None:
-        self.interval_s = 1 / float(stream.guessed_rate or FALLBACK_FPS)
-        self.count, self._still = 0, still
-        self._reformatter = VideoReformatter()
-        self._time_s = 0.0
-        self._stamp_s: float | None = None
+    def __init__(self, codec: VideoCodecContext | None, fields: Fields, pixel_aspect: float | None) -> None:
+        """`pixel_aspect` overrides the codec's, which may change from frame to frame."""
+        self.codec, self._display, self._pixel_aspect = codec, Display(fields), pixel_aspect
+        self.frames_stand_alone = codec is None or codec.codec.intra_only
+        if codec:
+            codec.thread_type = "SLICE"  # frame threads would each hold a frame back
+            codec.thread_count = max(1, CORES - CPU_LANES)  # more would only fight the network for cores
 
-    def __call__(self, decoded: VideoFrame) -> Frame:
-        stamp_s = decoded.time
-        if self.count:
-            step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
-            self._time_s += step_s if step_s > 0 else self.interval_s
-        self._stamp_s, self.count = stamp_s, self.count + 1
-        image = np.asarray(self._reformatter.reformat(decoded, format="bgr24", threads=1).to_ndarray(), np.uint8)
-        if quarter_turns := round(decoded.rotation / 90):
-            image = np.ascontiguousarray(np.rot90(image, quarter_turns))
-        return Frame(image, self._time_s, still=self._still)
+    def picture(self, frame: VideoFrame) -> Pixels:
+        pixel_aspect = self._pixel_aspect or (self.codec and self.codec.sample_aspect_ratio) or 1
+        return self._display(frame, float(pixel_aspect))
+
+
+def stream_decoder(stream: VideoStream) -> Decoder:
+    """It goes by the container where that knows better than the codec, and outlives the container."""
+    codec, stated_aspect = stream.codec_context, stream.sample_aspect_ratio
+    # Recorders' lossless codecs have no flag for interlacing.
+    interlaced = codec.codec.intra_only and codec.field_order > PROGRESSIVE_FIELD_ORDER
+    pixel_aspect = float(stated_aspect) if stated_aspect and stated_aspect != codec.sample_aspect_ratio else None
+    return Decoder(codec, Fields.INTERLEAVED if interlaced else Fields.AS_FLAGGED, pixel_aspect)

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import av
+from av import VideoFrame, VideoStream
 from av.container import InputContainer
 
 from models.errors import UserError
-from realtime.sources.decoding import FrameConverter, video_stream
+from realtime.records import Frame
+from realtime.sources.decoding import stream_decoder, video_stream
 from realtime.sources.protocol import Frames, SourceInfo
 
 END_TOLERANCE_S = 0.25  # containers round their duration, and audio codecs pad it
+FALLBACK_FPS = 30
 
 
 class VideoFile:
@@ -30,7 +33,7 @@ class VideoFile:
     def frames(self) -> Frames:
         with self._open() as container:
             stream = video_stream(container, self._path)
-            convert, reached_s, intact = FrameConverter(stream, self._still), 0.0, True
+            convert, reached_s, intact = _TimedPictures(stream, self._still), 0.0, True
             try:
                 for packet in container.demux():  # every stream, as the duration is the longest one's
                     if packet.pts is not None and packet.time_base:
@@ -56,3 +59,22 @@ class VideoFile:
             raise UserError(
                 f"{self._path} is not a video, or is cut off before its index; check that it plays"
             ) from error
+
+
+class _TimedPictures:
+    """Keeps the file's own timing, and bridges timestamps that are missing or jump back."""
+
+    def __init__(self, stream: VideoStream, still: bool) -> None:
+        self.interval_s = 1 / float(stream.guessed_rate or FALLBACK_FPS)
+        self.count, self._still = 0, still
+        self._decoder = stream_decoder(stream)
+        self._time_s = 0.0
+        self._stamp_s: float | None = None
+
+    def __call__(self, decoded: VideoFrame) -> Frame:
+        stamp_s = decoded.time
+        if self.count:
+            step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
+            self._time_s += step_s if step_s > 0 else self.interval_s
+        self._stamp_s, self.count = stamp_s, self.count + 1
+        return Frame(self._decoder.picture(decoded), self._time_s, still=self._still)

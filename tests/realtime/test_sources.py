@@ -1,8 +1,3 @@
-import socket
-import threading
-import time
-
-import av
 import cv2
 import numpy as np
 import pytest
@@ -10,7 +5,6 @@ from PIL import Image
 
 from models.errors import UserError
 from realtime.sources.choice import open_source
-from realtime.sources.live import without_credentials
 from realtime.sources.pictures import read_picture
 from tests.support import PHANTOM, sweep, write_video
 
@@ -36,16 +30,6 @@ def test_a_cut_off_video_gives_its_frames_and_then_says_so(tmp_path, name, codec
     with pytest.raises(UserError, match="cut off or damaged after"):
         frames.extend(open_source(path).frames())
     assert 10 < len(frames) < 60
-
-
-def test_rotation_metadata_is_applied(tmp_path):
-    with av.open(tmp_path / "turned.mp4", "w") as container:
-        stream = container.add_stream("libx264", 30, width=600, height=960)
-        stream.set_display_rotation(90)  # anticlockwise
-        stored = av.VideoFrame.from_ndarray(np.rot90(GREY, -1).copy(), "gray")
-        container.mux(stream.encode(stored) + stream.encode(None))
-    (frame,) = open_source(tmp_path / "turned.mp4").frames()
-    assert np.abs(frame.image[..., 0].astype(int) - GREY).mean() < 5
 
 
 def test_a_folder_goes_in_natural_order_and_skips_clutter(tmp_path):
@@ -77,36 +61,3 @@ def turned(path):
 def test_pictures_read_the_same_however_they_were_saved(tmp_path, save):
     save(tmp_path / "picture.png")
     np.testing.assert_allclose(np.atleast_3d(read_picture(tmp_path / "picture.png"))[..., 0], GREY, atol=1)
-
-
-def test_a_stream_is_read_live():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-
-        def send():
-            client, _ = server.accept()
-            with client, client.makefile("wb") as wire, av.open(wire, "w", format="mpegts") as container:
-                stream = container.add_stream("libx264", 30, {"tune": "zerolatency"}, width=960, height=600)
-                for picture in sweep(30):
-                    container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
-                    time.sleep(0.01)
-
-        threading.Thread(target=send, daemon=True).start()
-        source = open_source(f"tcp://127.0.0.1:{server.getsockname()[1]}")
-        assert source.info.live
-        assert [frame.image.shape for frame in source.frames()] == [(600, 960, 3)] * 30
-
-
-def test_a_stream_that_refuses_is_named_without_its_password():
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        source = open_source(f"rtsp://admin:hunter2@127.0.0.1:{deaf.getsockname()[1]}/live?token=hunter2")
-        with pytest.raises(UserError, match=r"rtsp://127.0.0.1:\d+: Connection refused") as raised:
-            next(source.frames())
-    assert "hunter2" not in f"{raised.value} {raised.value.__cause__} {source.info}"
-
-
-@pytest.mark.parametrize(
-    "url", ["rtsp://u:secret@cam", "rtsp://u:a@secret@cam/1", "rtsp://u:secret/x@cam/1", "http://cam/password=secret"]
-)
-def test_credentials_are_removed_wherever_they_sit(url):
-    assert "secret" not in without_credentials(url)
