@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from av import VideoFrame
 from av.filter import Graph
-from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from models.boxes import Pixels
@@ -39,8 +38,7 @@ class Display:
         height = frame.height * (2 if self._fields is Fields.SINGLE else 1)
         size = round(frame.width * max(1, pixel_aspect)), round(height / min(1, pixel_aspect))
         check_frame_size("the video", *size)
-        # Not frame.side_data: its reference cycle would leave every frame to the garbage collector.
-        if (matrix := SideDataContainer(frame).get("DISPLAYMATRIX")) is not None:
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             self._matrix = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist()
         image = self._progressive(frame)[:height]
         if size != (frame.width, height):

@@ -33,7 +33,7 @@ class NotForCapture(UserError):
 class Identity(NamedTuple):
     model: str
     serial: str
-    index: str  # among the nodes of one card
+    position: str  # among the nodes of one card
     port: str
 
 

@@ -36,15 +36,22 @@ def _words(names: str) -> list[tuple[str, Any]]:
 
 class Capability(Structure):
     _fields_ = (
-        *[("driver", c_char * 16), ("card", c_char * 32), ("bus_info", c_char * 32)],
-        *[*_words("version capabilities device_caps"), ("reserved", u32 * 3)],
+        ("driver", c_char * 16),
+        ("card", c_char * 32),
+        ("bus_info", c_char * 32),
+        *_words("version capabilities device_caps"),
+        ("reserved", u32 * 3),
     )
 
 
 class Input(Structure):
     _fields_ = (
-        *[("index", u32), ("name", c_char * 32), *_words("type audioset tuner"), ("std", u64)],
-        *[*_words("status capabilities"), ("reserved", u32 * 3)],
+        ("index", u32),
+        ("name", c_char * 32),
+        *_words("type audioset tuner"),
+        ("std", u64),
+        *_words("status capabilities"),
+        ("reserved", u32 * 3),
     )
 
 
@@ -71,8 +78,13 @@ class PixFormat(Structure):
 class PixFormatMplane(Structure):
     _fields_ = (
         *_words("width height pixelformat field colorspace"),
-        *[*_words("sizeimage bytesperline"), ("rest", u32 * 38)],  # of the first plane
-        *[("num_planes", u8), ("flags", u8), ("ycbcr_enc", u8), ("quantization", u8), ("reserved", u8 * 8)],
+        *_words("sizeimage bytesperline"),
+        ("rest", u32 * 38),  # of the first plane
+        ("num_planes", u8),
+        ("flags", u8),
+        ("ycbcr_enc", u8),
+        ("quantization", u8),
+        ("reserved", u8 * 8),
     )
 
 
@@ -91,8 +103,11 @@ class Streamparm(Structure):
 class DvTimings(Structure):
     _pack_, _layout_ = 1, "ms"
     _fields_ = (
-        *[*_words("type width height interlaced polarities"), ("pixelclock", u64)],
-        *[("horizontal_blanking", u32 * 3), ("vertical_blanking", u32 * 3), ("second_field_blanking", u32 * 3)],
+        *_words("type width height interlaced polarities"),
+        ("pixelclock", u64),
+        ("horizontal_blanking", u32 * 3),
+        ("vertical_blanking", u32 * 3),
+        ("second_field_blanking", u32 * 3),
         ("rest", u32 * 17),
     )
 
@@ -111,8 +126,12 @@ class Plane(Structure):
 
 class Buffer(Structure):
     _fields_ = (
-        *[*_words("index type bytesused flags field"), ("timestamp", c_long * 2), ("timecode", u32 * 4)],
-        *[*_words("sequence memory"), ("m", _Location), *_words("length reserved2 request_fd")],
+        *_words("index type bytesused flags field"),
+        ("timestamp", c_long * 2),
+        ("timecode", u32 * 4),
+        *_words("sequence memory"),
+        ("m", _Location),
+        *_words("length reserved2 request_fd"),
     )
 
 
