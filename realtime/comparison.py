@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
@@ -29,13 +30,13 @@ class BackendResult(msgspec.Struct):
     agreement: float | None  # share of the pictures on which it finds what eager finds
 
 
-def compare_backends(bundle: Bundle, workload: Workload, choices: list[Choice]) -> list[BackendResult]:
-    """One that cannot run is left out, with a warning."""
+def compare_backends(bundle: Bundle, workload: Workload, choices: Iterable[Choice]) -> list[BackendResult]:
+    """One that cannot run is left out, with a warning. Each is taken from `choices` only when its turn comes."""
     measured = _measure_each(workload, choices)
     return [_compare(*choice, m, measured.get(BASELINE), bundle) for choice, m in measured.items()]
 
 
-def _measure_each(workload: Workload, choices: list[Choice]) -> dict[Choice, Measurement]:
+def _measure_each(workload: Workload, choices: Iterable[Choice]) -> dict[Choice, Measurement]:
     """Each in a fresh process, so that none inherits another's memory or spinning threads."""
     measured = {}
     with progress_bar() as progress:
