@@ -66,6 +66,8 @@ def _recorded(live: Source, workload: Workload, folder: Path) -> Workload:
     """As JPEG files, which cost as much to decode as a grabber's MJPEG."""
     with contextlib.closing(live.frames()) as frames:
         for index, frame in enumerate(itertools.islice(frames, min(workload.max_frames, MAX_LIVE_FRAMES))):
+            if not frame.has_signal:
+                raise UserError(f"{live.info.name} has no signal, so there is nothing to time; check its cables")
             (folder / f"{index}.jpg").write_bytes(cv2.imencode(".jpg", frame.image)[1].tobytes())
     return workload._replace(source=folder, fps=index / frame.time_s if index else 1.0)
 

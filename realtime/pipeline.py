@@ -20,7 +20,7 @@ from realtime.detector import Detector
 from realtime.doppler import shows_doppler
 from realtime.records import Frame, Sensitivity, TrackedFrame
 from realtime.screen import Screen
-from realtime.sources.protocol import Source
+from realtime.sources.protocol import Source, dropped_by
 from realtime.tracking.protocol import Observation, Tracker, Verdict
 from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
@@ -76,7 +76,7 @@ class Pipeline:
     @property
     def dropped(self) -> int:
         """Frames of a live source that a newer one overtook."""
-        return self._captured.dropped + self._prepared.dropped
+        return dropped_by(self.source) + self._captured.dropped + self._prepared.dropped
 
     def stop(self) -> None:
         """Capture no more, and finish the frames under way. Safe in a signal handler."""

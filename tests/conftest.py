@@ -15,6 +15,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--gpu"):
         os.environ.update(CUDA_VISIBLE_DEVICES="", TRITON_INTERPRET="1")  # read as the kernels are imported
+        os.environ["OMP_NUM_THREADS"] = "1"  # beside another worker, PyTorch's threads spin for each other
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,7 @@ from models.boxes import Pixels
 from models.processing import Region, preprocess
 from realtime.records import Frame
 from realtime.scan_area import find_scan_area
-from realtime.sources.protocol import Frames, Source
+from realtime.sources.protocol import Frames, Source, dropped_by
 from realtime.tracking.freeze import is_repeat
 
 COMPARED_SIDE = 224
@@ -22,7 +22,8 @@ class Feed:
         self.paused = False  # a live source's frames are then thrown away; a file just waits for its reader
         self.handed_over = False  # whether the last turn was ended for another patient
         self.withholding = False  # whether the screen still shows the picture that it did at the handover
-        self._frames = source.frames()
+        self.dropped = 0  # since this turn's first frame
+        self._source, self._frames = source, source.frames()
         self._hand_over = False
 
     def hand_over(self) -> None:
@@ -31,10 +32,11 @@ class Feed:
     def frames(self) -> Frames:
         leftover = _Leftover() if self.handed_over and self.info.live else None
         self._hand_over = self.handed_over = False
-        start_s = None
+        start: tuple[float, int] | None = None
         try:
             for frame in self._frames:
-                start_s = frame.time_s if start_s is None else start_s
+                start_s, dropped_before = start = start or (frame.time_s, dropped_by(self._source))
+                self.dropped = dropped_by(self._source) - dropped_before
                 self.withholding = leftover is not None and leftover.is_on(frame)
                 if not (self.paused and self.info.live):
                     image = np.zeros_like(frame.image) if self.withholding else frame.image

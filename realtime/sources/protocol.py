@@ -34,6 +34,11 @@ class Source(Protocol):
         """Read the source from its start; closing the generator releases it. Time only increases."""
 
 
+def dropped_by(source: Source) -> int:
+    """A source that skips to its newest frame by itself counts the others in `dropped`."""
+    return getattr(source, "dropped", 0)
+
+
 def check_frame_size(name: object, width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
         raise UserError(f"{name} is {width}x{height}, over the limit of 8192x8192 pixels; scale it down")
