@@ -14,8 +14,9 @@ from export.parity import MIN_QUERY_SHARE, TOLERANCES, matching_share
 from export.tensorrt import RTX
 from export.tensorrt.engines import EngineSpec, call_with_library, get_engine
 from export.tensorrt.graph import engine_graph
-from export.untrained import paper_size_bundle
+from export.untrained import write_untrained_bundle
 from models.bundle import SHIPPED_FOLDER, open_bundle
+from models.prior_detr.config import PriorDetrConfig
 from models.processing import NetworkOutput
 from tests.export.tensorrt_probe import build_with_a_faulty_plugin, plugin_layers, required_and_written_callbacks
 from tests.support import assert_one_line_error, run
@@ -110,10 +111,14 @@ def test_an_engine_without_plugins_is_cached_and_rebuilt_once_damaged(tmp_path, 
         assert dataclasses.replace(spec, **change).identity() != spec.identity()
 
 
-def test_the_paper_size_network_builds():
-    engine = get_engine(EngineSpec(paper_size_bundle(), "float16", 1, plugins=True, architectures=(86,)))
+def test_the_papers_layers_build_at_full_size(tmp_path):
+    """With one of each: their repeats take minutes to export, which `make gpu-check` does."""
+    bundle = write_untrained_bundle(
+        PriorDetrConfig(stage_blocks=(1, 1, 1, 1), encoder_layers=1, decoder_layers=1), tmp_path
+    )
+    engine = get_engine(EngineSpec(bundle, "float16", 1, plugins=True, architectures=(86,)))
     assert all(name in engine for name in PLUGINS)
-    assert len(engine) > 2 * 60e6  # its weights
+    assert len(engine) > 0.9 * bundle.weights.stat().st_size
 
 
 @pytest.mark.parametrize(
