@@ -2,10 +2,13 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
-.PHONY: run test gpu-check
+.PHONY: run demo test gpu-check
 
 run: .venv/runtime.installed $(if $(HAS_GPU),.venv/gpu.installed)
 	$(BIN)/python -m realtime.run --source phantom
+
+demo: .venv/demo.installed $(if $(HAS_GPU),.venv/gpu.installed)
+	$(BIN)/python -m demo
 
 test: .venv/extras.installed
 	$(BIN)/ruff check .
@@ -29,10 +32,14 @@ $(BIN)/pip:
 	$(BIN)/pip install --editable '.[tensorrt]' || echo 'TensorRT did not install; the cuda backend works without it'
 	touch $@
 
+.venv/demo.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[demo]'
+	touch $@ .venv/runtime.installed
+
 .venv/checks.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --editable '.[train,dev]'
 	touch $@
 
 .venv/extras.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[train,dicom-sr,tensorrt-rtx,dev]'
-	touch $@ .venv/runtime.installed .venv/checks.installed
+	$(BIN)/pip install --editable '.[train,demo,dicom-sr,tensorrt-rtx,dev]'
+	touch $@ .venv/runtime.installed .venv/demo.installed .venv/checks.installed
