@@ -1,1 +1,1 @@
-"""The home of the browser demo, a thin layer over `realtime`. This release has no demo yet."""
+"""The browser demo: a thin layer over `realtime`. See docs/demo.md."""

@@ -1,0 +1,1 @@
+"""A visitor's files: received, unpacked, vetted, and opened as a source."""
