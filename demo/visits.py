@@ -18,9 +18,13 @@ from demo.stage import Caption, Outbox, Scene
 from models.boxes import Pixels
 from models.errors import UserError
 
-PAGE_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
+PAGE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 CONNECT_WITHIN_S = 120
 GONE = "this page's files have been deleted; reload it"
+
+
+class BusyError(UserError):
+    """A tab does one thing at a time."""
 
 
 @dataclass(eq=False)
@@ -101,8 +105,10 @@ class Visit:
     def working(self, tab: str) -> Iterator[None]:
         """Keeps the visit's files for as long as it lasts, and a tab to one thing at a time."""
         with self._lock:
-            if self.ended or tab in self._busy:
-                raise UserError(GONE if self.ended else "this tab is busy; stop it, or wait")
+            if self.ended:
+                raise UserError(GONE)
+            if tab in self._busy:
+                raise BusyError("this tab is busy; stop it, or wait")
             self._busy.append(tab)
         try:
             yield

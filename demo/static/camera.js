@@ -83,6 +83,6 @@ export class Camera extends HTMLElement {
 
   #fail(fault) {
     this.#fault = fault;
-    this.closest("[role=tabpanel]").querySelector("button.stop-run").click();
+    send("no camera");
   }
 }

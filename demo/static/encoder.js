@@ -1,6 +1,6 @@
 // A worker that turns a camera frame into the message that camera.py reads. The page's thread stays free to draw.
 const MAX_SIDE = 1280;
-const QUALITY = 0.9;
+const QUALITY = 0.85;
 const canvas = new OffscreenCanvas(1, 1);
 const context = canvas.getContext("2d", { alpha: false, willReadFrequently: true });
 

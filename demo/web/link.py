@@ -54,10 +54,13 @@ async def _send(socket: WebSocket, visit: Visit, credit: asyncio.Semaphore) -> N
 
 async def _receive(socket: WebSocket, visit: Visit, credit: asyncio.Semaphore) -> None:
     while (message := await socket.receive())["type"] == "websocket.receive":
-        if (frame := message.get("bytes")) is None:
+        if message.get("text") == "":
             credit.release()
         elif (run := visit.runs.get("live")) and run.camera:
-            run.camera.receive(frame)
+            if (frame := message.get("bytes")) is None:  # the page has no camera to give
+                run.stop()
+            else:
+                run.camera.receive(frame)
 
 
 async def _outlive(socket: WebSocket, visit: Visit) -> None:

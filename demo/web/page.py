@@ -8,7 +8,7 @@ from demo.equipment import Equipment
 from demo.markup import part
 from demo.tabs import benchmark, ct, live, ultrasound
 from demo.visits import Visits
-from demo.web.panel import QUIET, Panel, html
+from demo.web.panel import EVENT, Panel, html
 from realtime.records import Sensitivity
 
 FONTS = (gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "sans-serif")  # Gradio's copy of 600 lacks letters
@@ -40,7 +40,7 @@ def build_page(equipment: Equipment, visits: Visits) -> gr.Blocks:
             with gr.Tab(title, elem_id=title.lower(), render_children=True), gr.Row():
                 fill(Panel(title.lower(), equipment, visits), equipment)
         html(part("footer"))
-        page.load(_link, outputs=link, **QUIET)
+        page.load(_link, outputs=link, **EVENT)
     page.queue(default_concurrency_limit=None, api_open=False)  # by default, visitors would wait for each other
     page._queue.sleep_when_free = QUEUE_POLL_S  # its own 1 ms takes a twentieth of a core
     return page
@@ -117,7 +117,7 @@ def _start_and_stop(
 ) -> tuple[gr.Button, gr.Button]:
     with gr.Row():
         start = gr.Button(label, variant=variant, interactive=ready, min_width=100)
-        return start, gr.Button("Stop", interactive=False, min_width=100, elem_classes="stop-run")
+        return start, gr.Button("Stop", interactive=False, min_width=100)
 
 
 def _stage(panel: Panel, hint: str) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,12 @@ from gradio.components import Component
 from demo.equipment import Equipment
 from demo.stage import Caption, Scene
 from demo.turns import taking_turn
-from demo.visits import Visit, Visits
+from demo.visits import BusyError, Visit, Visits
 from models.errors import UserError
 
 type Job = Callable[..., str]  # takes the equipment, a run and the options' values, and gives the findings' HTML
-QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+# By default, Gradio loses a click that comes just as the last run ends.
+EVENT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private", "trigger_mode": "multiple"}
 UNEXPECTED = "something went wrong with this input; the server's log says what"
 
 
@@ -52,18 +54,19 @@ class Panel:
         def run(request: gr.Request, *values: str) -> Iterator[list[object]]:
             visit = self._visit(request)
             yield state(placeholder, running=True)
-            yield state(self._attempt(visit, job, values) or placeholder, running=False)
+            with suppress(BusyError):  # a double click, whose first run is still to end
+                yield state(self._attempt(visit, job, values) or placeholder, running=False)
 
         def run_example(request: gr.Request, *values: str) -> Iterator[list[object]]:
             self._visit(request).showing_examples.add(self.tab)
             yield from run(request, *values)
 
-        start.click(run, options, outputs, **QUIET)
-        stop.click(self._stop, **QUIET)
+        start.click(run, options, outputs, **EVENT)
+        stop.click(self._stop, **EVENT)
         if drop and example:
-            example.click(run_example, options, outputs, **QUIET)
-            drop.upload(run, options, outputs, **QUIET)
-            drop.clear(lambda: placeholder, outputs=findings, **QUIET)
+            example.click(run_example, options, outputs, **EVENT)
+            drop.upload(run, options, outputs, **EVENT)
+            drop.clear(lambda: state(placeholder, running=False), outputs=outputs, **EVENT)
 
     def _visit(self, request: gr.Request) -> Visit:
         try:
@@ -84,6 +87,8 @@ class Panel:
             ):
                 run.show(Caption(text="Starting", running=True))
                 return job(self.equipment, run, *values)
+        except BusyError:
+            raise
         except UserError as error:
             message = visit.without_paths(str(error))
         except Exception:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Annotated
 
 import gradio as gr
 import msgspec
@@ -36,7 +37,7 @@ class _Event(msgspec.Struct):
 
     session_hash: str
     data: list[str | None]
-    event_data: None = None
+    event_data: Annotated[dict[str, None], msgspec.Meta(max_length=0)] | None = None
 
 
 def serve(equipment: Equipment, access: Access, listener: socket.socket) -> None:
