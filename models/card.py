@@ -28,9 +28,42 @@ class Preprocessing(msgspec.Struct, frozen=True):
         return cls("lungs", "grey", "1-mm") if isinstance(architecture, MsDetConfig) else cls()
 
 
-class Thresholds(msgspec.Struct, frozen=True):
+class Levels(msgspec.Struct, frozen=True):
+    """The score from which each sensitivity shows a nodule."""
+
+    low: Score
+    normal: Score
+    high: Score
+
+
+class Sensitivities(msgspec.Struct, frozen=True):
+    still: Levels  # `normal` is the `show` that all were chosen with
+    video: Levels  # a track must stay above these for a while
+
+
+TYPICAL_SENSITIVITIES = Sensitivities(still=Levels(0.6, 0.5, 0.4), video=Levels(0.55, 0.45, 0.35))
+
+
+class Thresholds(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Editing `show` moves the thresholds of every sensitivity with it."""
+
     show: Score  # a nodule is reported from this score on
     keep: Score  # a reported nodule is followed down to this score; a CT nodule, judged in 3-D, is reported from it
+    sensitivities: Sensitivities | None = None  # ultrasound only; None stands for the typical ones
+
+    def at(self, sensitivity: str, kind: Literal["still", "video"]) -> Thresholds:
+        """`show` and `keep`, for one sensitivity and kind of picture."""
+        table = self.sensitivities or TYPICAL_SENSITIVITIES
+        return self.moved(table.still.normal, getattr(getattr(table, kind), sensitivity))
+
+    def moved(self, start: float, end: float) -> Thresholds:
+        """With the odds of `show` and `keep` changed as from `start` to `end`, so that both remain scores."""
+
+        def move(score: float) -> float:
+            gained, lost = score * end * (1 - start), (1 - score) * (1 - end) * start
+            return end if score == start else round(gained / (gained + lost), 6) if gained + lost else score
+
+        return Thresholds(self.show, self.keep) if start == end else Thresholds(move(self.show), move(self.keep))
 
 
 class Accuracy(msgspec.Struct, frozen=True):

@@ -19,6 +19,7 @@ from trainer.method import Method
 from trainer.metrics import choose_thresholds, mean_ap, measure, nodule_count
 from trainer.prediction import predict
 from trainer.splits import Splits
+from trainer.video.sensitivities import can_sweep, choose_sensitivities, record_sweeps
 
 log = logging.getLogger(__name__)
 
@@ -84,4 +85,16 @@ def _measured_card(bundle: Bundle, splits: Splits) -> ModelCard:
     ap = {precision: mean_ap(list(by_set.values())) for precision, by_set in measured.items()}
     precision: GraphPrecision = "int8" if "int8" in ap and ap["float32"] - ap["int8"] <= MAX_AP_LOSS else "float32"
     measured = {p: by_set | accuracy(detectors[p], splits.test) for p, by_set in measured.items()}
-    return replace(bundle.card, precision=precision, accuracy=measured)
+    thresholds = _with_sensitivities(Detector(bundle, detectors[precision].backend), splits.validation)
+    return replace(bundle.card, thresholds=thresholds, precision=precision, accuracy=measured)
+
+
+def _with_sensitivities(detector: Detector, validation: list[LabelledSet]) -> Thresholds:
+    if detector.framing.is_ct:
+        return detector.bundle.card.thresholds
+    if not can_sweep(validation):
+        log.warning(
+            "too few validation pictures, with a lesion or without, to tune the tracker: it gets typical values"
+        )
+        return detector.bundle.card.thresholds
+    return choose_sensitivities(detector, validation, list(record_sweeps(detector, validation).values()))

@@ -1,0 +1,1 @@
+"""Measuring and tuning the tracker on labelled video."""

@@ -1,0 +1,97 @@
+"""python -m trainer.video.evaluate"""
+
+import logging
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from rich.console import Console
+from rich.table import Column, Table
+
+from models.card import Precision, Thresholds
+from models.command_line import run_command
+from realtime.detector import load_detector
+from realtime.tracking.protocol import Sensitivity
+from trainer.video.clips import find_clips
+from trainer.video.recording import Recording, record
+from trainer.video.scoring import VideoAccuracy, score_videos
+
+log = logging.getLogger(__name__)
+PROMPT_S = 0.3
+SIMULATED_NOTE = "\nThe motion is simulated: these are not figures for real nodule video."
+
+
+def main(
+    *,
+    videos: list[Path],
+    model: str = "ultrasound",
+    labels: Path | None = None,
+    fps: float | None = None,
+    backend: str = "auto",
+    precision: Precision | None = None,
+) -> None:
+    """Measure tracking on labelled ultrasound video, through the pipeline that realtime.run uses.
+
+    Args:
+        videos: Videos, MOTChallenge folders (img1 and gt), or folders of either.
+        model: A shipped model's name, or a bundle's folder.
+        labels: One video's MOT labels. By default, the .txt or .json file of its name, or gt/gt.txt.
+        fps: The rate of a folder of frames. By default, what its seqinfo.ini says.
+        backend: As for trainer.evaluate.
+        precision: As for trainer.evaluate.
+    """
+    clips, detector = find_clips(videos, labels, fps), load_detector(model, backend, precision)
+    recordings = {str(clip.path): record(clip, detector) for clip in clips}
+    print(f"{detector.bundle.name} on {detector.backend.name} in {detector.backend.precision}")
+    for name, recording in recordings.items():
+        if blind := len(recording.as_run.times_s) - len(recording.steps):
+            log.warning("NO SCAN on %d frames of %s: any lesions in them count as missed", blind, name)
+    print_figures(recordings, detector.bundle.card.thresholds)
+    if any(clip.is_simulated for clip in clips):
+        print(SIMULATED_NOTE)
+
+
+def print_figures(recordings: dict[str, Recording], thresholds: Thresholds) -> None:
+    """All videos together, without tracking and at each sensitivity; then each video at the normal one."""
+    every = recordings.values()
+    columns = {"no tracking": score_videos([recording.untracked(thresholds.show) for recording in every])}
+    for level in get_args(Sensitivity):
+        columns[level] = score_videos([recording.tracked(thresholds, level) for recording in every])
+    print(f"{columns['normal'].lesions} lesions in {columns['normal'].minutes:.1f} minutes\n")
+    table = Table("", *(Column(name, justify="right") for name in columns), box=None, pad_edge=False)
+    figures = [_figures(accuracy) for accuracy in columns.values()]
+    for name in figures[0]:
+        table.add_row(name, *(column[name] for column in figures))
+    Console().print(table)
+    if len(recordings) > 1:
+        print("\nAt normal sensitivity:")
+        for name, recording in recordings.items():
+            alone = score_videos([recording.tracked(thresholds)])
+            print(
+                f"{name}: {alone.tracked} of {alone.lesions} lesions tracked, "
+                f"{alone.false_tracks_per_minute:.1f} false tracks a minute"
+            )
+
+
+def _figures(accuracy: VideoAccuracy) -> dict[str, str]:
+    waits_s = np.array(accuracy.first_box_s)
+    figures = {
+        "lesions tracked": (accuracy.tracked, "d"),
+        "  share": (accuracy.tracked / accuracy.lesions if accuracy.lesions else None, ".1%"),
+        "false tracks": (accuracy.false_tracks, "d"),
+        "  a minute": (accuracy.false_tracks_per_minute, ".1f"),
+        "lesion-free frames boxed": (accuracy.normal_frames_boxed, ".1%"),
+        "first box, median s": (np.median(waits_s) if waits_s.size else None, ".2f"),
+        "  mean s": (waits_s.mean() if waits_s.size else None, ".2f"),
+        f"  within {PROMPT_S} s": ((waits_s.round(6) <= PROMPT_S).mean() if waits_s.size else None, ".1%"),
+        "ids a lesion": (accuracy.ids_per_lesion, ".2f"),
+        "id switches": (accuracy.id_switches, "d"),
+        "HOTA": (accuracy.hota.hota, ".3f"),
+        "  DetA": (accuracy.hota.detection, ".3f"),
+        "  AssA": (accuracy.hota.association, ".3f"),
+    }
+    return {name: "-" if value is None else format(value, style) for name, (value, style) in figures.items()}
+
+
+if __name__ == "__main__":
+    run_command(main)
