@@ -14,7 +14,7 @@ CHANGED_LEVELS = 4  # more than a key frame of compressed video moves a thumbnai
 MAX_CHANGED_SHARE = 0.08  # calipers and their captions cover less
 MIN_SHIMMER_LEVELS = 0.3
 MIN_SHIMMER_SHARE = 0.38  # of a change, that outlasts the averaging; about 0.3 of a grabber's noise does
-CALIPER_LEVELS = (2, 8)  # changes are capped at this, in thumbnail and picture, so that a caliper weighs little
+COARSE_CAP_LEVELS, FINE_CAP_LEVELS = 2, 8
 
 
 class Picture:
@@ -70,10 +70,11 @@ def _is_alike(picture: Picture, earlier: Picture) -> bool:
 
 def _shimmers(picture: Picture, previous: Picture) -> bool:
     """Whether there is a change as coarse as speckle, which a grabber's noise is not."""
-    coarse, fine = (
-        cv2.mean(cv2.threshold(cv2.absdiff(*pair), cap, cap, cv2.THRESH_TRUNC)[1])[0]
-        for pair, cap in zip(
-            [(picture.thumbnail, previous.thumbnail), (picture.pixels, previous.pixels)], CALIPER_LEVELS, strict=True
-        )
-    )
+    coarse = _capped_change(picture.thumbnail, previous.thumbnail, COARSE_CAP_LEVELS)
+    fine = _capped_change(picture.pixels, previous.pixels, FINE_CAP_LEVELS)
     return coarse > max(MIN_SHIMMER_LEVELS, MIN_SHIMMER_SHARE * fine)
+
+
+def _capped_change(first: Floats | Pixels, second: Floats | Pixels, cap_levels: int) -> float:
+    """The mean change. The cap makes a bright caliper weigh little."""
+    return cv2.mean(cv2.threshold(cv2.absdiff(first, second), cap_levels, cap_levels, cv2.THRESH_TRUNC)[1])[0]

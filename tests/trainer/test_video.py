@@ -63,6 +63,7 @@ def test_a_video_without_lesions_or_boxes_is_scored():
     ("name", "text", "ignored"),
     [
         ("gt.txt", "3,7,10,20,30,40", False),
+        ("gt.txt", "3;7;10;20;30;40;1", False),
         ("gt.txt", "\ufeff3,7,10.0,20.0,30.0,40.0,1,1,0.86\r\n\r\n", False),
         ("gt.txt", "3, 7, 10, 20, 30, 40, -1, -1, -1, -1\n", False),
         ("gt.txt", "# frame id\n3 7 10 20 30 40 0 1 1\n", True),
@@ -144,8 +145,11 @@ def test_tuning_keeps_false_tracks_within_the_budget_and_writes_the_card(stills,
     tune.main(model=str(bundle_copy), data=[stills], videos=[tmp_path / "healthy.mp4"])
     after = open_bundle(bundle_copy).card.thresholds
     assert (after.show, after.keep) == (before.show, before.keep)
-    assert after.sensitivities.video.high > before.sensitivities.video.low
-    assert next(line for line in capsys.readouterr().out.splitlines() if line.startswith("false")).split()[-3:] == ["0"] * 3
+    assert after.sensitivities.video.high > before.at("low", "video").show
+    assert (
+        next(line for line in capsys.readouterr().out.splitlines() if line.startswith("false")).split()[-3:]
+        == ["0"] * 3
+    )
 
 
 def test_bundling_tunes_when_there_are_enough_stills(stills, detector, monkeypatch, caplog):
@@ -155,4 +159,4 @@ def test_bundling_tunes_when_there_are_enough_stills(stills, detector, monkeypat
     for name in ("MIN_LESION_STILLS", "MIN_NORMAL_STILLS", "MAX_STILLS_PER_SET"):
         monkeypatch.setattr(sensitivities, name, 1)
     tuned = bundling._with_sensitivities(detector, validation).sensitivities
-    assert tuned.video.normal < shipped.sensitivities.video.normal  # the phantom raises no false alarm
+    assert tuned.video.normal < shipped.show  # the phantom raises no false alarm

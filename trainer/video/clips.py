@@ -25,11 +25,12 @@ class Clip:
 
     @property
     def is_simulated(self) -> bool:
-        """Only simulated clips, which fade, come with JSON labels."""
+        """Made by `sweeps`, or with frames that its JSON labels call fading."""
         if self.path.suffix != ".mp4":
             return False
         with av.open(self.path) as container:
-            return container.metadata.get("comment") == SIMULATED or self.labels_path.suffix == ".json"
+            fades = self.labels_path.suffix == ".json" and any(label.ignored for label in self.labels)
+            return fades or container.metadata.get("comment") == SIMULATED
 
     def check_length(self, frames: int) -> None:
         if (last := max((label.frame for label in self.labels), default=-1) + 1) > frames:

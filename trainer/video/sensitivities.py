@@ -44,7 +44,7 @@ def choose_sensitivities(detector: Detector, validation: list[LabelledSet], vide
 
 def still_levels(false_scores: np.ndarray, show: float) -> Levels:
     """Half and twice as many false boxes as at `show`."""
-    allowed, candidates = np.count_nonzero(false_scores >= show), _candidates(show)
+    allowed, candidates = int(np.count_nonzero(false_scores >= show)), _candidates(show)
 
     def lowest(limit: float) -> float:
         return next((c for c in candidates if np.count_nonzero(false_scores >= c) <= limit), candidates[-1])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from models.bundle import CARD
@@ -41,7 +42,7 @@ def main(*, model: str, data: list[Path], videos: list[Path] | None = None, fps:
     recordings = {str(clip.path): record(clip, detector) for clip in clips} or record_sweeps(detector, validation)
     thresholds = choose_sensitivities(detector, validation, list(recordings.values()))
     write_json(card := detector.bundle.folder / CARD, replace(detector.bundle.card, thresholds=thresholds))
-    print(f"Wrote {thresholds.sensitivities} to {card}\n\nOn the videos that chose them:")
+    print(f"{card}: {msgspec.json.encode(thresholds.sensitivities).decode()}\n\nOn the videos that chose them:")
     print_figures(recordings, thresholds)
     if not clips or any(clip.is_simulated for clip in clips):
         print(SIMULATED_NOTE)
