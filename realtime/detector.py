@@ -46,7 +46,8 @@ class Detector:
             or image.shape[2:] not in ((), (3,))
         ):
             raise UserError("the picture must be a uint8 array, grey [H, W] or BGR [H, W, 3]")
-        area = Region(*area) if area else self.framing.find_area(image)
+        if not isinstance(area, Region):  # one that was found keeps its outline
+            area = Region(*area) if area else self.framing.find_area(image)
         if area is None:
             raise NoScanError("the picture shows no scan; if it does, say where with area=")
         if not (0 <= area.x0 < area.x1 <= image.shape[1] and 0 <= area.y0 < area.y1 <= image.shape[0]):

@@ -1,8 +1,4 @@
-"""Finds the ultrasound picture inside a scanner's screen.
-
-A screen is flat background with thin text; tissue is lit and textured over a wide area. The
-search looks at every few pixels without averaging, so the gaps in text stay flat.
-"""
+"""Finds the ultrasound picture inside a scanner's screen, and leaves the screen's writing out of it."""
 
 import math
 
@@ -10,91 +6,124 @@ import cv2
 import numpy as np
 
 from models.boxes import Pixels
-from models.processing import Region, to_grey
-from realtime.scan_evidence import is_coloured, is_speckled
+from models.processing import Region
+from realtime.outlined_region import OutlinedRegion
+from realtime.screen_survey import INK_CONTRAST, NEIGHBOURS, Samples, Survey
+from realtime.survey_watch import SurveyWatch
 
-SEARCH_SIDE = 320  # samples along the longer side
-BLACK_MARGIN = 3  # compression noise on a black background
-MAX_NOISE = 8  # grey levels that an analogue grabber adds to a flat background
-MAX_BLACK = 20  # grabbers that mistake the video range show black as 16
-MIN_TISSUE_SHARE = 0.03  # of the screen
-TEXT_LEVEL = 80  # anything this bright outside the tissue may be writing
 MIN_KEPT_SHARE = 0.4  # a scan that shrinks further than this has a new layout
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
-_WIDER_THAN_TEXT = np.ones((7, 7), np.uint8)
+MAX_CUT_FRAMES = 20  # a sharp edge that stays longer is the scan's own, not a shadow's
+MAX_STRAY_STROKES = 8  # samples; fewer are blanked where they lie
+_WORD = np.ones((7, 15), np.uint8)  # samples: what lies this near to ink may be writing that the samples missed
+_SLACK = np.ones((5, 5), np.uint8)
 
 
 def find_scan_area(image: Pixels) -> Region | None:
-    """The rectangle around the scan in a grey or BGR picture, or None if it shows no scan."""
-    height, width = image.shape[:2]
-    step = math.ceil(max(height, width) / SEARCH_SIDE)
-    if min(height, width) < step * len(_WIDER_THAN_TEXT):
-        return None
-    samples = np.asarray(cv2.resize(image, (width // step, height // step), interpolation=cv2.INTER_NEAREST), np.uint8)
-    grey = to_grey(samples)
-    lit = grey > min(int(grey.min()), MAX_BLACK) + BLACK_MARGIN
-    textured = (lit & ~_is_flat(grey)).view(np.uint8)
-    tissue = np.asarray(cv2.morphologyEx(textured, cv2.MORPH_OPEN, _WIDER_THAN_TEXT), np.uint8)
-    found = _around_main_patches(tissue)
-    if found is None or is_coloured(found.crop(samples)) or not is_speckled(found.crop(grey)):
-        return None
+    """The rectangle around the scan in a grey or BGR picture, or None if it shows no scan.
 
-    rows, columns = grey.shape
-    if found.y0 <= 0.03 * rows and found.size[0] >= 0.95 * columns:
-        return Region.whole(image)  # already cropped; its black depths belong to the scan
-    # Deep tissue is too dim to show texture, but is not as black as the screen below it.
-    below = np.s_[found.y1 :, found.x0 : found.x1]
-    dim = (lit[below].mean(1) > 0.3) & (grey[below].max(1) < TEXT_LEVEL)
-    found = found._replace(y1=found.y1 + int(np.append(dim, False).argmin()))
-    return Region(
-        *(round(edge * scale) for edge, scale in zip(found, (width / columns, height / rows) * 2, strict=True))
-    )
+    Where the scan does not fill the rectangle, the result's `crop` blanks the rest.
+    """
+    samples = Samples.of(image)
+    survey = Survey.of(samples) if samples else None
+    return _area(survey, _field_of_view(survey), image) if survey else None
 
 
 class ScanAreaFollower:
-    """Searches every frame, but keeps the area still while shadows come and go at its edges."""
+    """Checks every frame, but keeps the area still while shadows come and go at its edges."""
 
     def __init__(self) -> None:
-        self._held: Region | None = None
+        self._field: Pixels | None = None  # in samples: everywhere that this layout's scan has reached
+        self._area: Region | None = None
+        self._watch: SurveyWatch | None = None
         self._shape: tuple[int, ...] = ()
+        self._cut_frames = 0
 
     def update(self, image: Pixels) -> Region | None:
-        found = find_scan_area(image)
-        if found is None:
+        if (samples := Samples.of(image)) is None:
             return None
-        if self._held is not None and image.shape == self._shape and found != self._held:
-            both = found.union(self._held)
-            if math.prod(found.size) > MIN_KEPT_SHARE * math.prod(both.size) and _is_dark_around(found, both, image):
-                found = both
-        self._held, self._shape = found, image.shape
-        return found
+        if image.shape[:2] != self._shape:
+            self._field, self._watch, self._shape = None, None, image.shape[:2]
+        if self._watch and self._watch.still_holds(samples):
+            return self._area
+        if (survey := Survey.of(samples)) is None:
+            return None
+        field = _field_of_view(survey)
+        if self._field is not None and self._is_shadowed(survey, field, self._field):
+            field |= self._field
+        else:
+            self._cut_frames = 0
+        self._field, self._watch = field, None if self._cut_frames else SurveyWatch(survey)
+        area = _area(survey, field, image)
+        if not _is_same(area, self._area):  # the old one has its mask ready
+            self._area = area
+        return self._area
+
+    def _is_shadowed(self, survey: Survey, field: Pixels, held: Pixels) -> bool:
+        """Whether what the scan has lost of the `held` field is shadow, rather than gone with the old layout."""
+        lost = held & ~field
+        if not cv2.hasNonZero(lost) or not cv2.hasNonZero(lost := lost & ~cv2.dilate(field, _SLACK)):
+            self._cut_frames = 0
+            return True
+        now, before = _bounds(field), _bounds(held)
+        bright = survey.brighter_than(INK_CONTRAST)
+        if math.prod(now.size) < MIN_KEPT_SHARE * math.prod(now.union(before).size):
+            return False
+        if cv2.countNonZero(lost & bright & survey.strokes) > MAX_STRAY_STROKES:
+            return False  # something is written where the scan was
+        rim = survey.echoes & cv2.dilate(lost, np.ones((9, 9), np.uint8))
+        is_cut = cv2.countNonZero(rim & bright) > min(now.size) / 2  # shadows fade instead
+        self._cut_frames = self._cut_frames + 1 if is_cut else 0
+        left, top, right, _ = np.abs(np.subtract(now, before)) > 2
+        return not (is_cut and (top or (left and right) or self._cut_frames > MAX_CUT_FRAMES))
 
 
-def _is_dark_around(inner: Region, outer: Region, image: Pixels) -> bool:
-    """Whether `outer` can be saved without showing any writing that `inner` leaves out."""
-    slack = math.ceil(max(image.shape) / SEARCH_SIDE)  # the search is no more exact than this
-    margins = (
-        outer._replace(x1=max(inner.x0 - slack, 0)),
-        outer._replace(y1=max(inner.y0 - slack, 0)),
-        outer._replace(x0=inner.x1 + slack),
-        outer._replace(y0=inner.y1 + slack),
-    )
-    return all(margin.crop(image).max(initial=0) < TEXT_LEVEL for margin in margins)
+def _field_of_view(survey: Survey) -> Pixels:
+    """A linear probe's rectangle, or the hull of any other's echoes. Either holds the dark places at its edges."""
+    field, box, hull = np.zeros_like(survey.grey), survey.box, survey.hull
+    near_top = hull[hull[..., 1] <= box.y0 + 0.12 * box.size[1], 0]
+    is_linear = np.ptp(near_top) >= 0.93 * box.size[0]
+    rows, columns = field.shape
+    if box.y0 <= 0.03 * rows and box.size[0] >= 0.95 * columns:  # already cropped; its black depths are scan too
+        box = Region.whole(field)
+        ends = np.array([[(columns // 2, 0)], [(0, rows - 1)], [(columns - 1, rows - 1)]], np.int32)
+        hull = cv2.convexHull(np.concatenate([hull, ends]))
+    if is_linear:
+        box.crop(field)[:] = 255
+        return field
+    return np.asarray(cv2.fillConvexPoly(field, hull, 255))
 
 
-def _is_flat(grey: Pixels) -> np.ndarray:
-    """Where brightness varies no more than on the calmest fifth of the screen."""
-    contrast = cv2.erode(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _NEIGHBOURS), _NEIGHBOURS)
-    ranked = np.sort(contrast[::4, ::4], axis=None, kind="stable")
-    return contrast <= min(int(ranked[len(ranked) // 5]), MAX_NOISE) + 1
+def _area(survey: Survey, field: Pixels, image: Pixels) -> Region:
+    box = _bounds(field)
+    scales = (image.shape[1] / field.shape[1], image.shape[0] / field.shape[0]) * 2
+    rectangle = Region(*(round(edge * scale) for edge, scale in zip(box, scales, strict=True)))
+    outline = cv2.dilate(box.crop(field), NEIGHBOURS) & ~_writing(survey, box)
+    return rectangle if outline.all() else OutlinedRegion.of(rectangle, outline)
 
 
-def _around_main_patches(tissue: Pixels) -> Region | None:
-    """Shadows and side-by-side views split tissue into patches; logos and grey bars are smaller."""
-    outlines, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    areas = [cv2.contourArea(outline) for outline in outlines]
-    if max(areas, default=0) < MIN_TISSUE_SHARE * tissue.size:
-        return None
-    main = [outline for outline, area in zip(outlines, areas, strict=True) if area >= 0.15 * max(areas)]
-    x, y, width, height = cv2.boundingRect(np.concatenate(main))
+def _writing(survey: Survey, box: Region) -> Pixels:
+    """The surroundings of whatever is written in `box`, above, below or between the scan's echoes."""
+    scan = np.asarray(cv2.dilate(survey.echoes, NEIGHBOURS))
+    ink = survey.strokes & survey.brighter_than(INK_CONTRAST) & ~scan
+    if not cv2.hasNonZero(box.crop(cv2.dilate(ink, _WORD) & ~scan)):
+        return np.zeros(box.size[::-1], np.uint8)
+    beside = ~(_filled_downwards(scan) & _filled_downwards(scan[::-1])[::-1])
+    return box.crop(cv2.dilate(ink & beside, _WORD) & beside)
+
+
+def _filled_downwards(mask: Pixels) -> Pixels:
+    filled = mask.copy()
+    for doubling in range(len(mask).bit_length()):
+        filled[1 << doubling :] |= filled[: -(1 << doubling)]
+    return filled
+
+
+def _bounds(mask: Pixels) -> Region:
+    x, y, width, height = cv2.boundingRect(mask)
     return Region(x, y, x + width, y + height)
+
+
+def _is_same(area: Region, other: Region | None) -> bool:
+    if isinstance(area, OutlinedRegion) and isinstance(other, OutlinedRegion):
+        return area == other and np.array_equal(area.outline, other.outline)
+    return area == other and type(area) is type(other)
