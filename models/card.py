@@ -13,6 +13,7 @@ ANY_NODULE = "nodule"  # as a class or category name, it matches every class
 Architecture = PriorDetrConfig | MsDetConfig
 Precision = Literal["float32", "float16", "int8"]
 GraphPrecision = Literal["float32", "int8"]  # a bundle has a graph in each
+Sensitivity = Literal["low", "normal", "high"]
 Score = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 
@@ -51,19 +52,19 @@ class Thresholds(msgspec.Struct, frozen=True, omit_defaults=True):
     keep: Score  # a reported nodule is followed down to this score; a CT nodule, judged in 3-D, is reported from it
     sensitivities: Sensitivities | None = None  # ultrasound only; None stands for the typical ones
 
-    def at(self, sensitivity: str, kind: Literal["still", "video"]) -> Thresholds:
+    def at(self, sensitivity: Sensitivity, kind: Literal["still", "video"]) -> Self:
         """`show` and `keep`, for one sensitivity and kind of picture."""
         table = self.sensitivities or TYPICAL_SENSITIVITIES
         return self.moved(table.still.normal, getattr(getattr(table, kind), sensitivity))
 
-    def moved(self, start: float, end: float) -> Thresholds:
+    def moved(self, start: float, end: float) -> Self:
         """With the odds of `show` and `keep` changed as from `start` to `end`, so that both remain scores."""
 
         def move(score: float) -> float:
             gained, lost = score * end * (1 - start), (1 - score) * (1 - end) * start
             return end if score == start else round(gained / (gained + lost), 6) if gained + lost else score
 
-        return Thresholds(self.show, self.keep) if start == end else Thresholds(move(self.show), move(self.keep))
+        return type(self)(*((self.show, self.keep) if start == end else (move(self.show), move(self.keep))))
 
 
 class Accuracy(msgspec.Struct, frozen=True):

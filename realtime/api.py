@@ -5,13 +5,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from models.card import Sensitivity
 from models.errors import UserError
 from models.processing import Region
 from realtime.ct.nodule import ScanResult
 from realtime.detector import Detector, load_detector
 from realtime.pipeline import Pipeline
 from realtime.profile import chosen_profile
-from realtime.records import Sensitivity, TrackedFrame
+from realtime.records import TrackedFrame
 from realtime.screen import Screen
 from realtime.sources.choice import ct_studies, open_source
 from realtime.sources.protocol import Source

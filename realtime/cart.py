@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from models.card import Sensitivity
 from models.errors import UserError
 from realtime.detector import Detector
 from realtime.outputs import SETUP, SUMMARY, create_dated_folder, create_numbered_folder
 from realtime.pipeline import Pipeline
 from realtime.profile import Profile
-from realtime.records import Sensitivity, TrackedFrame
+from realtime.records import TrackedFrame
 from realtime.results import Results
 from realtime.screen import Screen
 from realtime.sinks.overlay import Overlay

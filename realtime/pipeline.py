@@ -13,12 +13,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from models.boxes import Pixels
+from models.card import Sensitivity
 from models.processing import NetworkOutput, Region
 from realtime.calibration import size_mm
 from realtime.channel import Channel
 from realtime.detector import Detector
 from realtime.doppler import shows_doppler
-from realtime.records import Frame, Sensitivity, TrackedFrame
+from realtime.records import Frame, TrackedFrame
 from realtime.screen import Screen
 from realtime.sources.protocol import Source, dropped_by
 from realtime.tracking.protocol import Observation, Tracker, Verdict

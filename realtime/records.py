@@ -2,14 +2,12 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Literal
 
 from models.boxes import Pixels
+from models.card import Sensitivity
 from models.ct_processing import PixelSize
 from models.processing import Region
 from realtime.calibration import CalibratedRegion
-
-Sensitivity = Literal["low", "normal", "high"]
 
 
 @dataclass(frozen=True, slots=True)

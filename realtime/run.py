@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from models.card import ModelCard, Precision
+from models.card import ModelCard, Precision, Sensitivity
 from models.command_line import INTERRUPTED_STATUS, progress_bar, run_command
 from models.errors import UserError
 from realtime.cart import Cart, Settings
@@ -19,7 +19,6 @@ from realtime.ct.reading.protocol import Study
 from realtime.detector import Detector, load_detector
 from realtime.outputs import REPORT, SCANS, create_dated_folder, refuse_earlier_results
 from realtime.profile import chosen_profile, parse_crop
-from realtime.records import Sensitivity
 from realtime.sinks.profile_saver import ProfileSaver
 from realtime.sinks.protocol import Sink, Watcher
 from realtime.sources.choice import ct_studies, open_source

@@ -12,9 +12,10 @@ from demo.tabs.ultrasound import SHOWN_SIDE
 from demo.turns import taking_turn
 from demo.visits import Run
 from models.boxes import Pixels
+from models.card import Sensitivity
 from models.processing import Region
 from realtime.pipeline import Pipeline
-from realtime.records import Sensitivity, TrackedFrame
+from realtime.records import TrackedFrame
 from realtime.sinks.overlay import Overlay
 
 CAMERA, DEVICE = "Browser's camera", "Server's device"

@@ -9,9 +9,10 @@ from demo.stage import Caption
 from demo.tabs.recording import findings, record
 from demo.uploads.opening import open_ultrasound
 from demo.visits import Run
+from models.card import Sensitivity
 from realtime.outputs import VIDEO
 from realtime.pipeline import Pipeline
-from realtime.records import Sensitivity, TrackedFrame
+from realtime.records import TrackedFrame
 from realtime.sinks.overlay import Overlay
 
 SHOWN_SIDE = 960

@@ -9,7 +9,7 @@ from demo.markup import part
 from demo.tabs import benchmark, ct, live, ultrasound
 from demo.visits import Visits
 from demo.web.panel import EVENT, Panel, html
-from realtime.records import Sensitivity
+from models.card import Sensitivity
 
 FONTS = (gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "sans-serif")  # Gradio's copy of 600 lacks letters
 QUEUE_POLL_S = 0.02
@@ -88,7 +88,7 @@ def _benchmark(panel: Panel, equipment: Equipment) -> None:
         lengths = list(benchmark.LENGTHS)
         options = [_model(list(equipment.detectors)), gr.Radio(lengths, value=lengths[0], label="Length")]
         start, stop = _start_and_stop("Run", "primary")
-        html(part("note", "It times simulated frames on the server. Other work there, or other visitors, slow it."))
+        html(part("note", "It times simulated frames on the server, for a minute or more. Other work there skews it."))
     with gr.Column(min_width=400):
         html(part("stage", panel.tab, ""))
         findings = html(part("placeholder", "Each backend's speed against PyTorch eager will be charted here."))

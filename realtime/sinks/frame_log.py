@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from models.card import Sensitivity
 from models.errors import UserError
-from realtime.records import Sensitivity, TrackedFrame, TrackedNodule
+from realtime.records import TrackedFrame, TrackedNodule
 from realtime.sinks.overlay import Overlay
 
 SCORE_DIGITS = 3

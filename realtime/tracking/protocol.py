@@ -1,12 +1,11 @@
 """What the pipeline needs of a tracker."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from models.boxes import Pixels
+from models.card import Sensitivity
 from models.processing import Detections, Region
 from realtime.records import TrackedNodule
-
-Sensitivity = Literal["low", "normal", "high"]
 
 
 class Observation(NamedTuple):

@@ -2,8 +2,9 @@
 
 import itertools
 
+from models.card import Sensitivity
 from realtime.records import TrackedNodule
-from realtime.tracking.protocol import Observation, Sensitivity, Verdict
+from realtime.tracking.protocol import Observation, Verdict
 
 
 class StillsTracker:

@@ -2,9 +2,9 @@
 
 from typing import get_args
 
-from models.card import Thresholds
+from models.card import Sensitivity, Thresholds
 from realtime.tracking.linking import Linker, weakest_score
-from realtime.tracking.protocol import Observation, Sensitivity, Verdict
+from realtime.tracking.protocol import Observation, Verdict
 from realtime.tracking.scene import SceneChange, SceneWatch
 
 

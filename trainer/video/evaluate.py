@@ -8,10 +8,9 @@ import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 
-from models.card import Precision, Thresholds
+from models.card import Precision, Sensitivity, Thresholds
 from models.command_line import run_command
 from realtime.detector import load_detector
-from realtime.tracking.protocol import Sensitivity
 from trainer.video.clips import find_clips
 from trainer.video.recording import Recording, record
 from trainer.video.scoring import VideoAccuracy, score_videos

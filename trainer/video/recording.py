@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.card import Thresholds
+from models.card import Sensitivity, Thresholds
 from models.command_line import progress_bar
 from models.errors import UserError
 from realtime.detector import Detector
 from realtime.pipeline import Pipeline
 from realtime.records import TrackedNodule
-from realtime.tracking.protocol import Observation, Sensitivity, Verdict
+from realtime.tracking.protocol import Observation, Verdict
 from realtime.tracking.scene import SceneChange
 from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
