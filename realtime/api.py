@@ -55,7 +55,7 @@ def examine_scan(source: str | Path, detector: Detector | None = None, *, series
     return ScanResult(sweep.scan.uid, tuple(sweep.nodules), tuple(sweep.candidates), sweep.incomplete)
 
 
-def _sweep(source: Source, detector: Detector) -> "Sweep":  # noqa: UP037  # so that `inspect` can read it
+def _sweep(source: Source, detector: Detector) -> "Sweep":
     from realtime.ct.scan import Scan  # SciPy is slow to load
     from realtime.ct.sweep import Sweep
 

@@ -62,5 +62,5 @@ def chosen_profile(path: str | Path | None, crop: Region | None, mm_per_pixel: f
 def parse_crop(text: str) -> Region:
     try:
         return Region(*map(int, text.strip("[]() ").replace(",", " ").split()))
-    except TypeError, ValueError:
+    except (TypeError, ValueError):
         raise UserError(f"--crop {text} is not four whole numbers; give x0,y0,x1,y1 in the source's pixels") from None

@@ -41,9 +41,9 @@ class Stream(LiveSource):
                     ffmpeg_log.clear()
                     yield arrival
             cause = "it ended"
-        except av.ExitError, TimeoutError:
+        except (av.ExitError, TimeoutError):
             cause = "it does not answer"
-        except av.HTTPUnauthorizedError, av.HTTPForbiddenError:
+        except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
             cause, remedy = "it refuses access", "check the user name and the password"
         except av.FFmpegError as error:  # RTSP reports a time-out as invalid data
             cause = "it does not answer" if time.perf_counter() > deadline_s else str(error.strerror)
