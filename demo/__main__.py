@@ -9,6 +9,7 @@ from pathlib import Path
 from demo.access import PASSWORD_VARIABLE, Access
 from demo.equipment import load_equipment
 from demo.limits import limit_scan_size
+from models.card import Precision
 from models.command_line import run_command
 from models.errors import UserError
 
@@ -19,6 +20,7 @@ def main(
     host: str = "127.0.0.1",
     model: list[Path] | None = None,
     backend: str = "auto",
+    precision: Precision | None = None,
     device: str | None = None,
     mode: str | None = None,
     certificate: Path | None = None,
@@ -31,6 +33,7 @@ def main(
         host: The IP address to listen on. Any but loopback needs a password, in NODULESCOPE_PASSWORD.
         model: Bundles' folders, to offer beside the shipped models.
         backend: As for realtime.run.
+        precision: As for realtime.run.
         device: A capture device on this machine, such as /dev/video0, or a stream's URL, to offer in the Live tab.
         mode: That device's mode, as for realtime.run.
         certificate: A PEM file, to serve HTTPS. Away from localhost, browsers lend their camera only to HTTPS.
@@ -43,7 +46,7 @@ def main(
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     limit_scan_size()
     with access.bind() as listener:
-        equipment = load_equipment(model or [], backend, device, mode)
+        equipment = load_equipment(model or [], backend, precision, device, mode)
         from demo.web.server import serve  # Gradio is slow to load, so mistakes are reported first
 
         with suppress(KeyboardInterrupt):  # the ordinary way to end

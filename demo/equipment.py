@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from demo import limits
+from models.card import Precision
 from models.errors import UserError
 from realtime.detector import Detector, load_detector
 from realtime.sources.choice import open_source
@@ -29,11 +30,15 @@ class Equipment:
 
 
 def load_equipment(
-    models: Sequence[Path] = (), backend: str = "auto", device: str | None = None, mode: str | None = None
+    models: Sequence[Path] = (),
+    backend: str = "auto",
+    precision: Precision | None = None,
+    device: str | None = None,
+    mode: str | None = None,
 ) -> Equipment:
     live = _open_device(device, mode)
     # Its parity check runs each detector, which also warms it up.
-    detectors = [load_detector(model, backend) for model in (ULTRASOUND_MODEL, CT_MODEL, *models)]
+    detectors = [load_detector(model, backend, precision) for model in (ULTRASOUND_MODEL, CT_MODEL, *models)]
     names = distinct_names(detector.bundle.name for detector in detectors)
     sweep = Phantom()
     sweep.screen(0)  # simulates its tissue

@@ -43,7 +43,7 @@ export class Stage extends HTMLElement {
 
   #say({ text = "", error, progress = 0 }, fault) {
     const message = error ?? fault ?? "";
-    setText(this.#part(".error"), message && `${message}.`);
+    setText(this.#part(".error"), message && asSentence(message));
     setText(this.#part(".text"), message ? "Not examined" : text);
     const bar = this.#part("progress");
     if (bar.value !== progress) bar.value = progress;
@@ -79,6 +79,9 @@ export class Stage extends HTMLElement {
     setText(this.#part(".figures"), "");
   }
 }
+
+/** A file's name keeps its case. */
+const asSentence = (message) => `${message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 
 /** An unchanged text costs no layout. */
 function setText(element, text) {

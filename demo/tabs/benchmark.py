@@ -15,7 +15,7 @@ from realtime.bench import describe_machine
 from realtime.comparison import BASELINE, BackendResult, compare_backends
 from realtime.measurement import Workload
 
-LENGTHS = {"Quick": 60, "Full": 300}  # in frames
+LENGTHS = {"Quick": 30, "Full": 300}  # in frames
 
 
 class Bar(NamedTuple):

@@ -186,7 +186,7 @@ def test_the_example_is_shown_as_it_runs_and_can_be_stopped(pages):
 
 def test_bad_input_gets_a_message_without_a_path_and_the_tab_carries_on(server, pages, tmp_path):
     tab = open_tab(pages[2], "Ultrasound")
-    for name, words in (("notes.mp4", "notes.mp4 is not a video"), ("exam.zip", "cannot read exam.zip")):
+    for name, words in (("notes.mp4", "notes.mp4 is not a video"), ("exam.zip", "Cannot read exam.zip")):
         (tmp_path / name).write_text("nonsense")
         upload(tab, tmp_path / name)
         expect(tab.get_by_role("alert")).to_contain_text(words)
@@ -229,7 +229,7 @@ def test_the_servers_device_is_cropped_and_one_visitors_at_a_time(pages):
     expect(first.locator("nodule-stage .text")).to_have_text("1 nodule in view")
     assert shown(first).shape[1::-1] == pytest.approx(SCAN_AREA.size, abs=12)
     press(second, "Start")
-    expect(second.get_by_role("alert")).to_contain_text("another visitor")
+    expect(second.get_by_role("alert")).to_contain_text("Another visitor")
     press(first, "Stop")
 
 
