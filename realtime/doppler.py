@@ -48,7 +48,7 @@ def _tint(hsv: Pixels) -> tuple[int, int] | None:
 
 
 def _is_flow(hsv: Pixels, tint: tuple[int, int] | None) -> np.ndarray:
-    hue, saturation, value = cv2.split(hsv)
+    hue, saturation, value = hsv[..., 0], hsv[..., 1], hsv[..., 2]
     flow = (saturation >= MIN_SATURATION) & (value >= MIN_VALUE) & _IS_FLOW_HUE[hue]
     if tint:
         turn = np.abs(hue.astype(int) - tint[0])

@@ -85,6 +85,8 @@ def _seam(image: Pixels, area: Region) -> float:
     stride = max(1, area.size[0] // 300)
     x = (area.x0 + area.x1) // 2 + stride * np.arange(-24, 25)
     levels = grey_at(image, x, (area.y0 + _ALONG[:, None] * area.size[1]).astype(int))
-    steps = np.sort(np.abs(np.diff(levels)), axis=0)[len(levels) // 2]
-    lit = np.sort(steps[steps > 0])  # a gap between views has no steps
-    return float(lit[-1] / (lit[len(lit) // 2] + 1)) if len(lit) > 8 else 2 * SEAM
+    if np.ptp(np.sort(levels)[:, len(x) // 2]) < SHARP_EDGE / 2:
+        return 2 * SEAM  # bare from top to bottom: a wide gap
+    steps = np.sort(np.sort(np.abs(np.diff(levels)), axis=0)[len(levels) // 2])
+    usual = steps[len(steps) // 2]
+    return float(steps[-1] / (max(usual, 1) + 1))

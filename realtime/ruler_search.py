@@ -59,7 +59,7 @@ def _tick_like_marks(grey: Pixels, area: Region) -> tuple[np.ndarray, np.ndarray
     """Spots brighter than all just above and below them, away from the scan's middle; and which are on the scan."""
     reach = tick_reach(grey)
     above_and_below = (np.abs(np.arange(-2 * reach, 2 * reach + 1)) >= reach).astype(np.uint8)[:, None]
-    contrast = cv2.subtract(grey, cv2.dilate(grey, above_and_below))
+    contrast: Pixels = np.asarray(cv2.subtract(grey, cv2.dilate(grey, above_and_below)))
     found = find_scan_area(grey) or area
     scan = np.zeros_like(grey)
     Region(*found).crop(scan)[:] = found.crop(np.ones_like(grey))
@@ -81,7 +81,7 @@ def _anchor(spot: Region, contrast: np.ndarray) -> tuple[int, int, int, int]:
     y, middle = spot.y0 + round(rows.mean()), spot.x0 + round(columns.mean())
     if np.ptp(columns) <= np.ptp(rows) + 2:
         return middle, y, middle, y
-    return spot.x0 + columns.min() + 1, y, spot.x0 + columns.max() - 1, y
+    return spot.x0 + int(columns.min()) + 1, y, spot.x0 + int(columns.max()) - 1, y
 
 
 def _even_chains(marks: np.ndarray, reach: int) -> list[list[int]]:

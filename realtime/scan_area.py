@@ -7,15 +7,17 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region
+from realtime.masks import dilated
 from realtime.outlined_region import OutlinedRegion
-from realtime.screen_survey import INK_CONTRAST, NEIGHBOURS, Samples, Survey
+from realtime.screen_survey import INK_CONTRAST, Samples, Survey
 from realtime.survey_watch import SurveyWatch
 
 MIN_KEPT_SHARE = 0.4  # a scan that shrinks further than this has a new layout
 MAX_CUT_FRAMES = 20  # a sharp edge that stays longer is the scan's own, not a shadow's
-MAX_STRAY_STROKES = 8  # samples; fewer are blanked where they lie
-_WORD = np.ones((7, 15), np.uint8)  # samples: what lies this near to ink may be writing that the samples missed
-_SLACK = np.ones((5, 5), np.uint8)
+MAX_BLANKED_STROKES = 8  # samples; fewer are blanked where they lie
+MIN_WORD_STROKES = 30  # samples; fewer, in a picture with no screen around it, are a marker or echoes
+_WORD = (7, 15)  # samples: what lies this near to ink may be writing that the samples missed
+_SLACK = (5, 5)
 
 
 def find_scan_area(image: Pixels) -> Region | None:
@@ -25,7 +27,10 @@ def find_scan_area(image: Pixels) -> Region | None:
     """
     samples = Samples.of(image)
     survey = Survey.of(samples) if samples else None
-    return _area(survey, _field_of_view(survey), image) if survey else None
+    if survey is None:
+        return None
+    field = _field_of_view(survey)
+    return _area(field, _kept(survey, field), image)
 
 
 class ScanAreaFollower:
@@ -52,8 +57,9 @@ class ScanAreaFollower:
             field |= self._field
         else:
             self._cut_frames = 0
-        self._field, self._watch = field, None if self._cut_frames else SurveyWatch(survey)
-        area = _area(survey, field, image)
+        kept = _kept(survey, field)
+        self._field, self._watch = field, None if self._cut_frames else SurveyWatch(survey, kept)
+        area = _area(field, kept, image)
         if not _is_same(area, self._area):  # the old one has its mask ready
             self._area = area
         return self._area
@@ -61,16 +67,16 @@ class ScanAreaFollower:
     def _is_shadowed(self, survey: Survey, field: Pixels, held: Pixels) -> bool:
         """Whether what the scan has lost of the `held` field is shadow, rather than gone with the old layout."""
         lost = held & ~field
-        if not cv2.hasNonZero(lost) or not cv2.hasNonZero(lost := lost & ~cv2.dilate(field, _SLACK)):
+        if not cv2.hasNonZero(lost) or not cv2.hasNonZero(lost := lost & ~dilated(field, _SLACK)):
             self._cut_frames = 0
             return True
         now, before = _bounds(field), _bounds(held)
         bright = survey.brighter_than(INK_CONTRAST)
         if math.prod(now.size) < MIN_KEPT_SHARE * math.prod(now.union(before).size):
             return False
-        if cv2.countNonZero(lost & bright & survey.strokes) > MAX_STRAY_STROKES:
+        if cv2.countNonZero(lost & bright & survey.strokes) > MAX_BLANKED_STROKES:
             return False  # something is written where the scan was
-        rim = survey.echoes & cv2.dilate(lost, np.ones((9, 9), np.uint8))
+        rim = survey.echoes & dilated(lost, (9, 9))
         is_cut = cv2.countNonZero(rim & bright) > min(now.size) / 2  # shadows fade instead
         self._cut_frames = self._cut_frames + 1 if is_cut else 0
         left, top, right, _ = np.abs(np.subtract(now, before)) > 2
@@ -93,22 +99,23 @@ def _field_of_view(survey: Survey) -> Pixels:
     return np.asarray(cv2.fillConvexPoly(field, hull, 255))
 
 
-def _area(survey: Survey, field: Pixels, image: Pixels) -> Region:
+def _area(field: Pixels, kept: Pixels, image: Pixels) -> Region:
     box = _bounds(field)
     scales = (image.shape[1] / field.shape[1], image.shape[0] / field.shape[0]) * 2
     rectangle = Region(*(round(edge * scale) for edge, scale in zip(box, scales, strict=True)))
-    outline = cv2.dilate(box.crop(field), NEIGHBOURS) & ~_writing(survey, box)
+    outline = box.crop(kept)
     return rectangle if outline.all() else OutlinedRegion.of(rectangle, outline)
 
 
-def _writing(survey: Survey, box: Region) -> Pixels:
-    """The surroundings of whatever is written in `box`, above, below or between the scan's echoes."""
-    scan = np.asarray(cv2.dilate(survey.echoes, NEIGHBOURS))
+def _kept(survey: Survey, field: Pixels) -> Pixels:
+    """The field, without the surroundings of whatever is written above, below or between the scan's echoes."""
+    kept, scan = dilated(field), dilated(survey.echoes)
     ink = survey.strokes & survey.brighter_than(INK_CONTRAST) & ~scan
-    if not cv2.hasNonZero(box.crop(cv2.dilate(ink, _WORD) & ~scan)):
-        return np.zeros(box.size[::-1], np.uint8)
+    is_only_scan = cv2.countNonZero(ink) < MIN_WORD_STROKES and field.all()
+    if is_only_scan or not cv2.hasNonZero(dilated(ink, _WORD) & kept & ~scan):
+        return kept
     beside = ~(_filled_downwards(scan) & _filled_downwards(scan[::-1])[::-1])
-    return box.crop(cv2.dilate(ink & beside, _WORD) & beside)
+    return kept & ~(dilated(ink & beside, _WORD) & beside)
 
 
 def _filled_downwards(mask: Pixels) -> Pixels:

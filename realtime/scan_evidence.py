@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from models.boxes import Pixels
+from realtime.masks import above, eroded
 
 MAX_COLOURED_SHARE = 0.5  # of what is not vivid; a camera colours nearly all of it
 CHROMA_NOISE = 3
@@ -19,8 +20,8 @@ def is_scan(samples: Pixels, grey: Pixels, where: Pixels) -> bool:
         return _is_speckled(grey, where)
     vivid = chroma > FLOW_CHROMA
     if not _is_mostly_coloured(chroma[~vivid]) and vivid.mean() < MAX_FLOW_SHARE:  # Doppler: judge the B-mode around it
-        colourless = (_chroma(samples) <= FLOW_CHROMA).view(np.uint8)
-        return _is_speckled(grey, where & cv2.erode(colourless, np.ones((3, 3), np.uint8)))
+        colourless = ~above(_chroma(samples), FLOW_CHROMA)
+        return _is_speckled(grey, where & eroded(colourless))
     return _is_tinted(samples) and _is_speckled(grey, where)
 
 
@@ -31,7 +32,7 @@ def _is_speckled(grey: Pixels, where: Pixels) -> bool:
     is. It is 0.69 or more on every training scan, and 0.35 to 0.66 on pages of text and photographs.
     """
     here = grey[:-1:2, :-1]
-    echoes = cv2.threshold(here, min(ECHO_LEVEL, cv2.mean(here)[0]), 1, cv2.THRESH_BINARY)[1]
+    echoes = above(here, min(ECHO_LEVEL, int(cv2.mean(here)[0])))
     echoes &= where[:-1:2, :-1] & where[1::2, 1:]
     down, across = (  # how often each size of step occurs
         cv2.calcHist([cv2.absdiff(here, neighbour)], [0], echoes, [256], [0, 256]).ravel()
@@ -60,4 +61,4 @@ def _chroma(bgr: Pixels) -> np.ndarray:
 
 
 def _is_mostly_coloured(chroma: np.ndarray, share: float = MAX_COLOURED_SHARE) -> bool:
-    return np.count_nonzero(chroma > 2 * CHROMA_NOISE) > share * chroma.size
+    return bool(np.count_nonzero(chroma > 2 * CHROMA_NOISE) > share * chroma.size)

@@ -13,6 +13,7 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region, to_grey
+from realtime.masks import above, contrast, dilated, eroded, opened
 from realtime.scan_evidence import is_scan
 
 SURVEY_SIDE = 320  # samples along the longer side
@@ -28,11 +29,12 @@ MIN_BANNER_SHARE = 0.3  # of the top rows
 MIN_PANEL_SHARE = 0.004
 PANEL_RINGING = 5  # grey levels by which compression moves most of a panel near its text
 _PEAK_AND_FLANKS = np.ones(3, np.float32), np.array([1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 1], np.float32)
-NEIGHBOURS = np.ones((3, 3), np.uint8)
-_SIDEWAYS = np.ones((1, 3), np.uint8)
-_LONG_RUN = np.ones((1, 15), np.uint8)
-_LETTER = np.ones((5, 7), np.uint8)
-_WIDER_THAN_TEXT = np.ones((7, 7), np.uint8)
+_SIDEWAYS = (1, 3)
+_LONG_RUN = (1, 11)
+_AROUND_PANEL = (9, 15)
+_WIDER_THAN_STROKES = (1, 5)
+_LETTER = (5, 7)
+_WIDER_THAN_TEXT = (7, 7)
 
 
 class Samples(NamedTuple):
@@ -46,9 +48,11 @@ class Samples(NamedTuple):
         """None if the picture is too narrow to hold a scan."""
         height, width = image.shape[:2]
         step = math.ceil(max(height, width) / SURVEY_SIDE)
-        if min(height, width) < step * len(_WIDER_THAN_TEXT):
+        if min(height, width) < step * _WIDER_THAN_TEXT[0]:
             return None
-        samples = np.asarray(cv2.resize(image, (width // step, height // step), interpolation=cv2.INTER_NEAREST))
+        samples: Pixels = np.asarray(
+            cv2.resize(image, (width // step, height // step), interpolation=cv2.INTER_NEAREST)
+        )
         return cls(samples, to_grey(samples))
 
 
@@ -59,7 +63,7 @@ class Survey:
     grey: Pixels
     black: int  # the grey level of no echo
     noise: int  # the contrast of flat background
-    strokes: Pixels  # much brighter than a sample beside them: a beam is too wide to draw that in the dark
+    strokes: Pixels  # of letters, or of sharp speckle
     echoes: Pixels
     hull: np.ndarray  # of the echoes: [n, 1, (x, y)]
     box: Region
@@ -70,27 +74,27 @@ class Survey:
         grey = samples.grey
         noise, flat = _flat(grey)
         black, panel_levels = _background_levels(grey, flat)
-        strokes = _above(cv2.subtract(grey, cv2.erode(grey, _SIDEWAYS)), STROKE_CONTRAST)
-        lit, near_writing = _above(grey, black + BLACK_MARGIN), np.asarray(cv2.dilate(strokes, _LETTER))
+        lit = above(grey, black + BLACK_MARGIN)
+        near_writing = dilated(above(grey - eroded(grey, _SIDEWAYS), STROKE_CONTRAST), _LETTER)
         for level in panel_levels:
             panel, near_writing = _panel(grey, level, flat, near_writing)
             lit &= ~panel
-        tissue = np.asarray(cv2.morphologyEx(lit & ~flat, cv2.MORPH_OPEN, _WIDER_THAN_TEXT))
+        tissue = opened(lit & ~flat, _WIDER_THAN_TEXT)
         patches = _scan_patches(tissue)
         if not patches:
             return None
         # Echoes that are too dim, smooth or narrow to be sure of count if they join on, away from any writing.
-        faint = cv2.morphologyEx(lit & ~near_writing, cv2.MORPH_OPEN, NEIGHBOURS)
+        faint = opened(lit & ~near_writing)
         echoes, outlines = _spread(patches, tissue | faint)
         sure = around(patches)
         if not is_scan(*map(sure.crop, (*samples, echoes))):
             return None
         edges = zip(sure, around(outlines), strict=True)  # a sample or two beyond the sure edge is only its blur
         box = Region(*(inner if abs(outer - inner) <= 2 else outer for inner, outer in edges))
-        return cls(grey, black, noise, strokes, echoes, cv2.convexHull(np.concatenate(outlines)), box)
+        return cls(grey, black, noise, find_strokes(grey), echoes, cv2.convexHull(np.concatenate(outlines)), box)
 
-    def brighter_than(self, contrast: int) -> Pixels:
-        return _above(self.grey, self.black + contrast)
+    def brighter_than(self, margin: int) -> Pixels:
+        return above(self.grey, self.black + margin)
 
 
 def around(outlines: list[np.ndarray]) -> Region:
@@ -100,10 +104,15 @@ def around(outlines: list[np.ndarray]) -> Region:
 
 def _flat(grey: Pixels) -> tuple[int, Pixels]:
     """The contrast of the calmest fifth of the screen, and where brightness varies no more than that."""
-    contrast = cv2.erode(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, NEIGHBOURS), NEIGHBOURS)
-    ranked = np.sort(contrast[::6, ::6], axis=None, kind="stable")
+    calmest = eroded(contrast(grey))
+    ranked = np.sort(calmest[::6, ::6], axis=None, kind="stable")
     noise = min(int(ranked[len(ranked) // 5]), MAX_NOISE) + 1
-    return noise, ~_above(contrast, noise)
+    return noise, ~above(calmest, noise)
+
+
+def find_strokes(grey: Pixels) -> Pixels:
+    """Narrow, and much brighter than a sample beside them. A beam is too wide to draw that in the dark."""
+    return above(grey - np.maximum(eroded(grey, _SIDEWAYS), opened(grey, _WIDER_THAN_STROKES)), STROKE_CONTRAST)
 
 
 def _background_levels(grey: Pixels, flat: Pixels) -> tuple[int, list[int]]:
@@ -126,10 +135,11 @@ def _banner_levels(grey: Pixels) -> list[int]:
 
 def _panel(grey: Pixels, level: int, flat: Pixels, near_writing: Pixels) -> tuple[Pixels, Pixels]:
     """A banner, side bar or grey background, even between letters; and where else writing may therefore be."""
-    on_level = cv2.inRange(grey, level - PANEL_RINGING, level + PANEL_RINGING)
-    bare = cv2.morphologyEx(on_level & flat, cv2.MORPH_OPEN, _LONG_RUN)
-    near_writing = near_writing | cv2.dilate(bare, _WIDER_THAN_TEXT)  # dim writing on a panel has no strokes
-    return bare | cv2.morphologyEx(on_level, cv2.MORPH_OPEN, _SIDEWAYS) & near_writing, near_writing
+    on_level = above(grey, level - PANEL_RINGING - 1) & ~above(grey, level + PANEL_RINGING)
+    bare = on_level & flat
+    # Dim writing on a panel has no strokes.
+    near_writing = near_writing | dilated(opened(bare, _LONG_RUN), _AROUND_PANEL)
+    return bare | opened(on_level, _SIDEWAYS) & near_writing, near_writing
 
 
 def _scan_patches(tissue: Pixels) -> list[np.ndarray]:
@@ -159,7 +169,3 @@ def _spread(patches: list[np.ndarray], echoes: Pixels) -> tuple[Pixels, list[np.
     outlines, _ = cv2.findContours(echoes, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     joined = [outline for outline in outlines if any(cv2.pointPolygonTest(outline, seed, False) >= 0 for seed in seeds)]
     return np.asarray(cv2.fillPoly(np.zeros_like(echoes), joined, 255)), joined
-
-
-def _above(values: np.ndarray, level: int) -> Pixels:
-    return np.asarray(cv2.threshold(values, level, 255, cv2.THRESH_BINARY)[1])

@@ -1,36 +1,36 @@
 """Tells when a video's frame needs no new survey, which costs several times as much as this check."""
 
 import cv2
-import numpy as np
 
 from models.boxes import Pixels
+from realtime.masks import above, contrast, dilated, eroded, inside
 from realtime.scan_evidence import is_scan
-from realtime.screen_survey import BLACK_MARGIN, INK_CONTRAST, NEIGHBOURS, Samples, Survey
+from realtime.screen_survey import BLACK_MARGIN, INK_CONTRAST, Samples, Survey, find_strokes
 
 MAX_RIM_LOSS = 24  # samples; the space that a short name needs is several times this
-_RIM = np.ones((11, 11), np.uint8)
+MAX_STRAY_STROKES = 3  # samples; less than a letter
+_RIM, _EDGE = (11, 11), (7, 7)
 
 
 class SurveyWatch:
-    """An outline changes only if something appears outside it, or background eats into its rim."""
+    """A survey holds until the scan's surroundings change, background cuts into it, or writing appears in its dark."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._surroundings = ~cv2.dilate(survey.echoes, NEIGHBOURS)
-        rim = survey.echoes & ~cv2.erode(survey.echoes, _RIM, borderValue=0)
-        self._lit_rim = rim & survey.brighter_than(3 * BLACK_MARGIN)
-        self._textured_rim = rim & cv2.compare(_contrast(survey.grey), survey.noise + 8, cv2.CMP_GT)
+    def __init__(self, survey: Survey, kept: Pixels) -> None:
+        """`kept` is what the scan area shows."""
+        self._survey, self._surroundings = survey, ~kept
+        self._dark = kept & ~dilated(survey.echoes)
+        rim = kept & ~inside(survey.echoes, _RIM)
+        self._inner_rim = rim & inside(kept, _EDGE)  # the scan's very edge always borders on black
+        self._textured_rim = rim & survey.echoes & above(contrast(survey.grey), survey.noise + 8)
 
     def still_holds(self, samples: Samples) -> bool:
         survey, grey = self._survey, samples.grey
         if cv2.norm(grey, survey.grey, cv2.NORM_INF, self._surroundings) > INK_CONTRAST / 2:
             return False
-        gone_black = self._lit_rim & cv2.inRange(grey, 0, survey.black + BLACK_MARGIN)
-        gone_flat = self._textured_rim & cv2.inRange(_contrast(grey), 0, survey.noise)
-        return cv2.countNonZero(gone_black | gone_flat) <= MAX_RIM_LOSS and is_scan(
-            *map(survey.box.crop, (*samples, survey.echoes))
-        )
-
-
-def _contrast(grey: Pixels) -> Pixels:
-    return np.asarray(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, NEIGHBOURS))
+        if cv2.countNonZero(self._textured_rim & ~above(contrast(grey), survey.noise)) > MAX_RIM_LOSS:
+            return False
+        ink = find_strokes(grey) & above(grey, survey.black + INK_CONTRAST)
+        on_black = self._inner_rim & ~above(eroded(grey), survey.black + BLACK_MARGIN)
+        if cv2.countNonZero(ink & (self._dark | on_black)) > MAX_STRAY_STROKES:
+            return False
+        return is_scan(*map(survey.box.crop, (*samples, survey.echoes)))
