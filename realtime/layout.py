@@ -5,8 +5,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from models.boxes import Pixels
+from models.boxes import Floats, Pixels
 from models.processing import Region, to_grey
+from realtime.masks import opened
 from realtime.probes import grey_at
 from realtime.ruler import Numeral, Ruler, numerals_match
 from realtime.ruler_search import find_numerals, find_rulers
@@ -15,6 +16,7 @@ EDGE_SLACK = 0.01  # of the screen's longer side: three of the scan area search'
 SHARP_EDGE = 20  # grey levels across a side of the scan; a shadow fades instead
 MIN_OVERLAP = 0.4
 SEAM, NO_SEAM = 3.0, 2.0  # between these, one view cannot be told from two
+_WIDER_THAN_CALIPERS = (1, 5)
 _ALONG = np.linspace(0.02, 0.9, 32)
 
 
@@ -87,6 +89,11 @@ def _seam(image: Pixels, area: Region) -> float:
     levels = grey_at(image, x, (area.y0 + _ALONG[:, None] * area.size[1]).astype(int))
     if np.ptp(np.sort(levels)[:, len(x) // 2]) < SHARP_EDGE / 2:
         return 2 * SEAM  # bare from top to bottom: a wide gap
-    steps = np.sort(np.sort(np.abs(np.diff(levels)), axis=0)[len(levels) // 2])
-    usual = steps[len(steps) // 2]
-    return float(steps[-1] / (max(usual, 1) + 1))
+    without_lines = opened(levels.astype(np.uint8), _WIDER_THAN_CALIPERS).astype(np.float32)
+    usual = np.sort(_steps(levels))[len(x) // 2]
+    return float(_steps(without_lines).max() / (max(usual, 1) + 1))
+
+
+def _steps(levels: Floats) -> Floats:
+    """The median step from each column to the next."""
+    return np.asarray(np.sort(np.abs(np.diff(levels)), axis=0)[len(levels) // 2])

@@ -40,6 +40,7 @@ def shadowed(picture):
 def annotated(picture):
     write(picture, f"{NAME}   12:01:59   FROZEN", (300, 30))
     write(picture, "Gain 62", (20, 160))
+    cv2.line(picture, (490, 110), (490, 500), (255, 255, 255), 2)
     for step in range(20):
         cv2.circle(picture, (450 + 4 * step, 200 + 12 * step), 1, (0, 255, 255), cv2.FILLED)
     return picture
