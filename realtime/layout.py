@@ -15,7 +15,7 @@ from realtime.ruler_search import find_numerals, find_rulers
 EDGE_SLACK = 0.01  # of the screen's longer side: three of the scan area search's samples
 SHARP_EDGE = 20  # grey levels across a side of the scan; a shadow fades instead
 MIN_OVERLAP = 0.4
-SEAM, NO_SEAM = 3.0, 2.0  # between these, one view cannot be told from two
+SEAM, NO_SEAM = 2.2, 1.5  # between these, one view cannot be told from two
 _WIDER_THAN_CALIPERS = (1, 5)
 _ALONG = np.linspace(0.02, 0.9, 32)
 
