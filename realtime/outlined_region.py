@@ -16,7 +16,8 @@ class OutlinedRegion(Region):
     It compares, unpacks and serialises as its rectangle. Copies and pickles keep the outline.
     """
 
-    outline: Pixels  # 255 on the scan; coarse, and stretched over the rectangle
+    # 255 on the scan; coarse, and stretched over the rectangle. A rectangle derived from this one has no outline.
+    outline: Pixels = np.full((1, 1), 255, np.uint8)
 
     @classmethod
     def of(cls, rectangle: Region, outline: Pixels) -> Self:

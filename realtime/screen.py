@@ -34,7 +34,9 @@ class Screen:
         if not (mm := self.profile.mm_per_pixel):
             return frame.calibration
         if self.profile.layout is None:
-            self.profile = replace(self.profile, layout=Layout.of(frame.image, area))
+            self.profile = replace(self.profile, layout=(layout := Layout.of(frame.image, area)))
+            if not layout.rulers:
+                self._say_once("no depth ruler was found on the screen, so the scale may outlast a change of depth")
         elif not frame.calibration and not self.profile.layout.matches(frame.image, area):
             self._say_once("the screen's depth or layout is not the scale's; sizes are in pixels while that lasts")
             return ()
