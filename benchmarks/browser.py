@@ -26,10 +26,11 @@ def write_camera_feed(path: Path, pictures: Iterable[Pixels], fps: int = 30) -> 
 
 
 @contextmanager
-def chromium(camera_feed: Path) -> Iterator[Browser]:
+def chromium(camera_feed: Path, *more_flags: str) -> Iterator[Browser]:
     """Playwright itself turns off Chromium's background traffic."""
     camera = ("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream")
     flags = ["--disable-gpu", "--disable-quic", *camera, f"--use-file-for-fake-video-capture={camera_feed}"]
+    flags += more_flags
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
         yield browser
 

@@ -1,9 +1,11 @@
 """python -m benchmarks.demo"""
 
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,11 +13,11 @@ from pathlib import Path
 import av
 from playwright.sync_api import Browser, Locator, Page
 
-from benchmarks.browser import CHROMIUM, chromium, enter, new_visitor, open_tab, write_camera_feed
+from benchmarks.browser import CHROMIUM, LAPTOP, chromium, enter, new_visitor, open_tab, write_camera_feed
 from models.command_line import run_command
 from models.errors import UserError
 from realtime.bench import describe_machine
-from realtime.sources.phantom import FPS, Phantom
+from realtime.sources.phantom import FPS, SCREEN_SIZE, Phantom
 
 FIRST_FRAME_S, LIVE_FPS = 1.5, 20  # the targets
 LAG_GROWTH = 1.25  # from the first quarter to the last; less is noise
@@ -46,10 +48,12 @@ def main(*, seconds: float = 120) -> None:
     with tempfile.TemporaryDirectory() as name, _demo() as url:
         feed = write_camera_feed(Path(name, "camera.y4m"), map(phantom.screen, range(40, 130)))
         clips = [_write_clip(Path(name, f"{frames.start}-{frames.stop}.mp4"), phantom, frames) for frames in CLIPS]
-        with chromium(feed) as browser:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        with chromium(feed, f"--remote-debugging-port={port}", "--window-size={},{}".format(*LAPTOP)) as browser:
             met = [
                 *_first_frames(browser, url, clips[-1]),
-                *_live(browser, url, seconds),
+                *_live(browser, f"http://127.0.0.1:{port}", url, seconds),
                 *_three_visitors(browser, url, clips),
             ]
     sys.exit(not all(met))
@@ -75,11 +79,16 @@ def _first_frames(browser: Browser, url: str, clip: Path) -> Iterator[bool]:
         yield _row(f"First frame, {what}", f"{waited_s:.2f} s", f"≤ {FIRST_FRAME_S} s", waited_s <= FIRST_FRAME_S)
 
 
-def _live(browser: Browser, url: str, seconds: float) -> Iterator[bool]:
-    with closing(_visitor(browser, url)) as page:
+def _live(browser: Browser, debugger: str, url: str, seconds: float) -> Iterator[bool]:
+    """Playwright lets go of the page meanwhile. It would copy every frame, which costs a fifth of the rate."""
+    with browser.browser_type.connect_over_cdp(debugger) as attached:
+        page = attached.contexts[0].new_page()
+        page.add_init_script(STOPWATCH)
+        enter(page, url)
         open_tab(page, "Live").get_by_role("button", name="Start").click()
         _first_frame_s(page)
-        page.wait_for_timeout(1000 * seconds)
+    time.sleep(seconds)
+    with browser.browser_type.connect_over_cdp(debugger) as attached, closing(attached.contexts[0].pages[-1]) as page:
         shown = page.evaluate("shown")
     fps, quarter = len(shown) / max(seconds, shown[-1][0] - shown[0][0]), max(1, len(shown) // 4)
     first_ms, last_ms = (statistics.median(lag for _, lag in part) for part in (shown[:quarter], shown[-quarter:]))
@@ -128,8 +137,8 @@ def _table(tab: Locator) -> str:
 
 def _write_clip(path: Path, phantom: Phantom, frames: range) -> Path:
     with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", FPS, {"preset": "veryfast"})
-        stream.height, stream.width = phantom.screen(0).shape
+        width, height = SCREEN_SIZE
+        stream = container.add_stream("libx264", FPS, {"preset": "veryfast"}, width=width, height=height)
         for picture in (*(av.VideoFrame.from_ndarray(phantom.screen(index), "gray") for index in frames), None):
             container.mux(stream.encode(picture))
     return path
