@@ -1,8 +1,9 @@
 """A run as its operator steers it: one source, and a folder of results for each patient."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -59,10 +60,12 @@ class Cart:
             while exam := self._examine(watchers):
                 yield exam
                 self._frames_left = self._frames_left and self._frames_left - exam.summary.frames
-                if self.stopped or self._frames_left == 0 or not self._feed.handed_over:
+                if self._frames_left == 0 or not self._feed.handed_over:
                     return
                 self.screen = Screen(self.screen.profile)  # the crop and the scale are the scanner's, and stay
                 self._pipeline = self._new_pipeline()
+                if self.stopped:  # asked last, as a signal may just have stopped the old pipeline
+                    return
 
     @property
     def overlay(self) -> Overlay:
@@ -95,7 +98,7 @@ class Cart:
         return bool(tracked.scan_area)
 
     def new_patient(self) -> None:
-        self._feed.hand_over()
+        self._feed.handed_over = True
         self._feed.paused = False
 
     def stop(self) -> None:
@@ -118,9 +121,19 @@ class Cart:
             folder, overlay = self._new_folder(), Overlay.of(self.source.info, settings.malignant_class)
             self._results = Results(folder, self._pipeline, overlay, settings.record, settings.dicom_sr)
             try:
-                return Exam(folder, self._results.consume(itertools.chain([first], frames), watchers))
+                summary = self._results.consume(self._until_handover(itertools.chain([first], frames)), watchers)
             except (UserError, OSError) as error:
                 raise _with_whereabouts(error, folder) from error
+            with suppress(UserError):  # what was read ahead, even a fault, comes again for the next patient
+                deque(frames, maxlen=0)
+            return Exam(folder, summary)
+
+    def _until_handover(self, frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+        for tracked in frames:
+            yield tracked
+            self._feed.mark_shown()
+            if self._feed.handed_over:
+                return
 
     def _new_folder(self) -> Path:
         out = self.settings.out

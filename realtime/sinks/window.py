@@ -40,11 +40,10 @@ class Window:
             self._wait_until(tracked.frame.time_s)
         self._show(tracked)
         self.bar.meter.add(tracked.frame.captured_s)
-        self._wait_until(-math.inf)  # keys, and any pause, once the frame is on screen
+        # Keys and any pause, once the frame is on screen. A still's second passes here, so that they apply to it.
+        self._wait_until(tracked.frame.time_s + STILL_S if tracked.frame.still else -math.inf)
 
     def close(self) -> None:
-        if self._shown and self._shown.frame.still:  # or the last one would only flash
-            self._wait_until(self._shown.frame.time_s + STILL_S)
         pygame.display.quit()
 
     def _fit(self, size: tuple[int, int]) -> None:

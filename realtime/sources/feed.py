@@ -1,10 +1,12 @@
 """One source, shared out among the patients who follow each other at a scanner."""
 
 import dataclasses
+from collections import deque
 
 import numpy as np
 
 from models.boxes import Pixels
+from models.errors import UserError
 from models.processing import Region, preprocess
 from realtime.records import Frame
 from realtime.scan_area import find_scan_area
@@ -20,38 +22,55 @@ class Feed:
     def __init__(self, source: Source) -> None:
         self.info = source.info
         self.paused = False  # a live source's frames are then thrown away; a file just waits for its reader
-        self.handed_over = False  # whether the last turn was ended for another patient
+        self.handed_over = False  # set to end this turn for another patient
         self.withholding = False  # whether the screen still shows the picture that it did at the handover
         self.dropped = 0  # since this turn's first frame
         self._source, self._frames = source, source.frames()
-        self._hand_over = False
+        # What the next turn starts with: all that was read ahead of the screen or, if live, the newest.
+        self._unshown: deque[Frame] = deque(maxlen=1 if self.info.live else None)
+        self._fault: UserError | None = None
+        self._in_turn = False
 
-    def hand_over(self) -> None:
-        self._hand_over = True
+    def mark_shown(self) -> None:
+        """Call for each frame that has gone to this turn's patient."""
+        if self._unshown and not self.info.live:
+            self._unshown.popleft()
 
     def frames(self) -> Frames:
         leftover = _Leftover() if self.handed_over and self.info.live else None
-        self._hand_over = self.handed_over = False
+        self.handed_over, self._in_turn = False, True
         start: tuple[float, int] | None = None
         try:
-            for frame in self._frames:
+            for frame in self._remaining():
+                if self.handed_over:
+                    return
                 start_s, dropped_before = start = start or (frame.time_s, dropped_by(self._source))
                 self.dropped = dropped_by(self._source) - dropped_before
                 self.withholding = leftover is not None and leftover.is_on(frame)
                 if not (self.paused and self.info.live):
                     image = np.zeros_like(frame.image) if self.withholding else frame.image
                     yield dataclasses.replace(frame, image=image, time_s=frame.time_s - start_s)
-                if self._hand_over:
-                    self.handed_over = True
-                    return
         finally:
+            self._in_turn = False
             if not self.handed_over:
                 self._frames.close()
 
     def close(self) -> None:
-        """A turn that was not handed over has released the source itself."""
-        if self.handed_over:
+        """A turn that is stalled in a read releases the source itself."""
+        self.handed_over = False
+        if not self._in_turn:
             self._frames.close()
+
+    def _remaining(self) -> Frames:
+        yield from list(self._unshown)
+        try:
+            for frame in self._frames:
+                self._unshown.append(frame)
+                yield frame
+        except UserError as fault:
+            self._fault = fault
+        if self._fault:  # in every turn that gets this far, since an earlier one may only have read ahead to it
+            raise self._fault
 
 
 class _Leftover:

@@ -9,8 +9,10 @@ import numpy as np
 import pygame
 import pytest
 
+from models.errors import UserError
 from realtime.cart import Cart, Settings
 from realtime.records import Frame
+from realtime.sinks import window as window_module
 from realtime.sinks.overlay import NODULE_COLOUR
 from realtime.sinks.window import open_window
 from realtime.sources.protocol import SourceInfo
@@ -146,3 +148,35 @@ def test_nothing_is_examined_or_counted_as_dropped_during_a_pause(detector, tmp_
     window.close()
     assert [line["time_s"] for line in frame_lines(tmp_path)] == [0, 0.2]
     assert exam.summary.dropped == 0
+
+
+def test_no_picture_from_after_the_handover_reaches_the_last_patient(detector, tmp_path):
+    operator = Operator(detector, tmp_path / "exam", [worklist(), pygame.K_SPACE, pygame.K_n, *sweep(2)])
+    assert [(exam.summary.frames, exam.summary.no_scan_frames) for exam in operator.exams] == [(1, 1), (2, 1)]
+    assert operator.scanner.released.is_set()
+
+
+class DamagedStills:
+    """Short enough to be read to its fault while the first is on screen."""
+
+    info = SourceInfo("test", "stills")
+
+    def frames(self):
+        yield from (Frame(BLANK, index * window_module.STILL_S, name, still=True) for index, name in enumerate("abcd"))
+        raise UserError("e is damaged")
+
+
+def test_a_new_patient_takes_up_a_file_at_the_frame_after_the_one_on_screen(detector, tmp_path, monkeypatch):
+    monkeypatch.setattr(window_module, "STILL_S", 0.01)
+    cart = Cart(DamagedStills(), detector, Settings(out=tmp_path / "exam", record=False))
+    window = open_window(cart)
+
+    def watch(tracked):
+        press(*[pygame.K_n] * (tracked.frame.name in "ab"))
+        window.write(tracked)
+
+    with pytest.raises(UserError, match=r"e is damaged.*exam_3"):
+        list(cart.exams([watch]))
+    window.close()
+    names = [[line["name"] for line in frame_lines(tmp_path / name)] for name in ("exam", "exam_2", "exam_3")]
+    assert names == [["a"], ["b"], ["c", "d"]]
