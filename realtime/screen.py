@@ -1,6 +1,7 @@
 """Where the scan is on each frame of a scanner's screen, and at what scale."""
 
 import logging
+import math
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from realtime.records import Frame
 from realtime.scan_area import ScanAreaFollower, find_scan_area
 
 log = logging.getLogger(__name__)
+MIN_FILLED_SHARE = 0.5  # of a crop
 
 
 class Screen:
@@ -22,22 +24,26 @@ class Screen:
     def __init__(self, profile: Profile | None = None) -> None:
         self.profile = profile or Profile()
         self._follower = ScanAreaFollower()
+        self._found: Region | None = None  # by the search, on the latest frame
         self._said: set[str] = set()
 
     def area(self, frame: Frame) -> Region | None:
-        if crop := self._crop_for(frame.image):
-            return crop if find_scan_area(crop.crop(frame.image)) else None  # a worklist may fill the crop too
-        return find_scan_area(frame.image) if frame.still else self._follower.update(frame.image)
+        self._found = find_scan_area(frame.image) if frame.still else self._follower.update(frame.image)
+        if (crop := self._crop_for(frame.image)) is None:
+            return self._found
+        # A worklist may fill the crop too. Either search can miss a scan that the other finds.
+        return crop if _fills(self._found, crop) or find_scan_area(crop.crop(frame.image)) else None
 
     def calibration(self, frame: Frame, area: Region) -> tuple[CalibratedRegion, ...]:
-        """The scanner's own figures come before the user's."""
+        """For the frame that `area` was last asked about. The scanner's own figures come before the user's."""
         if not (mm := self.profile.mm_per_pixel):
             return frame.calibration
+        scan = self._found or area  # a crop stays as it is when the layout changes
         if self.profile.layout is None:
-            self.profile = replace(self.profile, layout=(layout := Layout.of(frame.image, area)))
+            self.profile = replace(self.profile, layout=(layout := Layout.of(frame.image, scan)))
             if not layout.rulers:
                 self._say_once("no depth ruler was found on the screen, so the scale may outlast a change of depth")
-        elif not frame.calibration and not self.profile.layout.matches(frame.image, area):
+        elif not frame.calibration and not self.profile.layout.matches(frame.image, scan):
             self._say_once("the screen's depth or layout is not the scale's; sizes are in pixels while that lasts")
             return ()
         return frame.calibration or (CalibratedRegion(area, (mm, mm)),)
@@ -59,3 +65,10 @@ class Screen:
         if message not in self._said:
             self._said.add(message)
             log.warning(message)
+
+
+def _fills(scan: Region | None, crop: Region) -> bool:
+    if scan is None:
+        return False
+    width, height = min(scan.x1, crop.x1) - max(scan.x0, crop.x0), min(scan.y1, crop.y1) - max(scan.y0, crop.y0)
+    return max(0, width) * max(0, height) >= MIN_FILLED_SHARE * math.prod(crop.size)

@@ -13,6 +13,7 @@ from realtime.records import Frame
 from realtime.screen import Screen
 from realtime.sinks.profile_saver import ProfileSaver
 from realtime.sources.phantom import SCAN_AREA
+from tests.realtime import screens
 from tests.support import NODULE_FRAME, PHANTOM, frame_lines, run, worklist
 
 SCREEN = PHANTOM.screen(NODULE_FRAME)
@@ -29,8 +30,8 @@ def at_depth(centimetres, index=NODULE_FRAME):
 
 
 def test_a_scale_holds_only_for_the_depth_and_size_that_it_was_set_on(detector, tmp_path):
-    screens = [at_depth(4), at_depth(4, 100), at_depth(6), cv2.resize(at_depth(4), (1280, 800)), at_depth(4)]
-    for number, screen in enumerate(screens):
+    pictures = [at_depth(4), at_depth(4, 100), at_depth(6), cv2.resize(at_depth(4), (1280, 800)), at_depth(4)]
+    for number, screen in enumerate(pictures):
         cv2.imwrite(str(tmp_path / f"{number}.png"), screen)
     sizes = [tracked.nodules[0].size_mm for tracked in track(tmp_path, detector, mm_per_pixel=0.1)]
     assert [size is not None for size in sizes] == [True, True, False, False, True]
@@ -51,6 +52,21 @@ def test_a_crop_holds_for_its_resolution_and_lets_no_worklist_through():
     np.testing.assert_allclose(doubled, np.multiply(SCAN_AREA, 2), atol=16)
     with pytest.raises(UserError, match="beyond the 960x600"):
         Screen(Profile(crop=Region(0, 0, 1280, 720))).area(Frame(SCREEN, 0))
+
+
+def test_a_crop_that_is_all_tissue_is_a_scan():
+    screen = Screen(Profile(crop=SCAN_AREA))
+    frames = (Frame(screens.screen(screens.SHAPES["linear"], index), index / 30) for index in range(0, 300, 30))
+    assert [screen.area(frame) for frame in frames] == [SCAN_AREA] * 10
+
+
+def test_a_crop_does_not_hide_a_change_of_layout_from_the_scale():
+    screen = Screen(Profile(crop=CROP, mm_per_pixel=0.1))
+    linear, narrower = screens.SHAPES["linear"], screens.rectangle(350, 70, 650, 550)
+    frames = [
+        Frame(screens.screen(shape), 0, still=True) for shape in (linear, screens.SHAPES["convex"], narrower, linear)
+    ]
+    assert [bool(screen.calibration(frame, screen.area(frame))) for frame in frames] == [True, False, False, True]
 
 
 def test_a_saved_profile_measures_the_same_on_another_day_but_not_at_another_depth(detector, tmp_path):
