@@ -74,7 +74,7 @@ class Feed:
 
 
 class _Leftover:
-    """The scan on screen at a handover. If it stays, it is the last patient's frozen picture."""
+    """The first scan after a handover. If it stays, it is the last patient's frozen picture."""
 
     def __init__(self) -> None:
         self._gone = False
@@ -83,9 +83,11 @@ class _Leftover:
     def is_on(self, frame: Frame) -> bool:
         if self._gone or not frame.has_signal:
             return False
-        if self._first is None and (area := find_scan_area(frame.image)):
-            self._first = area, _picture(frame, area)
-        self._gone = self._first is None or not self._repeats(frame, *self._first)
+        if self._first and self._repeats(frame, *self._first):
+            return True
+        if (area := find_scan_area(frame.image)) is None:
+            return False  # it may yet come back from behind a menu, or a grabber's colour bars
+        self._gone, self._first = self._first is not None, (area, _picture(frame, area))
         return not self._gone
 
     @staticmethod

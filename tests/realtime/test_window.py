@@ -156,6 +156,12 @@ def test_no_picture_from_after_the_handover_reaches_the_last_patient(detector, t
     assert operator.scanner.released.is_set()
 
 
+def test_a_menu_does_not_let_the_last_patients_frozen_picture_through(detector, tmp_path):
+    frozen, menu = PHANTOM.screen(NODULE_FRAME), worklist()
+    Operator(detector, tmp_path / "exam", [frozen, pygame.K_n, menu, frozen, menu, frozen, PHANTOM.screen(0)])
+    assert [line.get("no_scan") for line in frame_lines(tmp_path / "exam_2")] == [True] * 4 + [None]
+
+
 class DamagedStills:
     """Short enough to be read to its fault while the first is on screen."""
 
