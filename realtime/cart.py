@@ -85,6 +85,7 @@ class Cart:
 
     def toggle_pause(self) -> None:
         self._feed.paused = not self.paused
+        self._results.note_pause()
 
     def step_sensitivity(self, step: int) -> None:
         levels = get_args(Sensitivity)

@@ -35,7 +35,11 @@ class Results:
         self._dicom_sr = dicom_sr
         self._latency = LatencyHistogram()
         self._frames = self._no_scan_frames = 0
-        self._started_s = self._ended_s = 0.0
+        self._started_s = self._ended_s = self._paused_s = 0.0
+
+    def note_pause(self) -> None:
+        """The frames under way wait it out, which is no latency."""
+        self._paused_s = time.perf_counter()
 
     def consume(self, frames: Iterable[TrackedFrame], watchers: Iterable[Watcher] = ()) -> RunSummary:
         """Show and write every frame, then the table, summary and report: also when an error is raised."""
@@ -84,7 +88,7 @@ class Results:
 
     def _count(self, tracked: TrackedFrame) -> None:
         self._started_s, self._ended_s = self._started_s or tracked.frame.captured_s, time.perf_counter()
-        if tracked.frame.has_signal:
+        if tracked.frame.has_signal and tracked.frame.captured_s > self._paused_s:
             self._latency.add(self._ended_s - tracked.frame.captured_s)
         self._frames += 1
         self._no_scan_frames += tracked.scan_area is None

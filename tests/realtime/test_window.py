@@ -186,3 +186,8 @@ def test_a_new_patient_takes_up_a_file_at_the_frame_after_the_one_on_screen(dete
     window.close()
     names = [[line["name"] for line in frame_lines(tmp_path / name)] for name in ("exam", "exam_2", "exam_3")]
     assert names == [["a"], ["b"], ["c", "d"]]
+
+
+def test_a_pause_is_no_latency(detector, tmp_path):
+    (exam,) = Operator(detector, tmp_path, [worklist(), pygame.K_SPACE, pygame.K_SPACE]).exams
+    assert (exam.summary.frames, exam.summary.latency_ms) == (1, {})
