@@ -33,7 +33,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     def mode_for(self, source: str | int | Path) -> str | None:
         """A recording of the same scanner has its crop and scale, but no mode."""
-        return self.mode if str(source).isdecimal() or str(source).startswith("/dev/") else None
+        return self.mode if str(source).isdecimal() or Path(str(source)).is_char_device() else None
 
 
 class _Version(msgspec.Struct):

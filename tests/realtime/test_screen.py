@@ -112,3 +112,9 @@ def test_a_crop_is_four_numbers_however_they_are_typed():
     assert {parse_crop(text) for text in ("260,70,800,500", "260, 70, 800, 500", "[260 70 800 500]")} == {CROP}
     with pytest.raises(UserError, match="four whole numbers"):
         parse_crop("800x500")
+
+
+def test_a_profiles_mode_is_for_a_device_wherever_it_lies(tmp_path):
+    (tmp_path / "grabber").symlink_to("/dev/null")
+    sources = 0, tmp_path / "grabber", "/dev/shm/clip.mp4"
+    assert [Profile(mode="@30").mode_for(source) for source in sources] == ["@30", "@30", None]
