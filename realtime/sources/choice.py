@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from pathlib import Path
 
 from models.errors import UserError
@@ -42,6 +43,8 @@ def open_source(
     if source == "":
         raise UserError("the source is empty; give a device, a URL, a file, a folder or phantom")
     if not (is_url or source in ("phantom", "phantom-ct") or path.exists()):
+        if re.search(":.*@", str(source)):  # it holds a password, and must not be repeated
+            raise UserError("the source is neither a file nor a URL; begin a URL with its scheme, such as rtsp://")
         device = str(path).startswith("/dev/")
         remedy = "plug the grabber in and see `ls /dev/video*`" if device else "check the path, or try --source phantom"
         raise UserError(f"{path} does not exist; {remedy}")

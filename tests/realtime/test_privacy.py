@@ -3,6 +3,7 @@
 import cv2
 import pytest
 
+from models.errors import UserError
 from realtime.cart import Cart, Settings
 from realtime.sources.choice import open_source
 from tests.realtime import screens
@@ -38,3 +39,10 @@ def test_a_name_on_the_screen_and_in_dicom_tags_reaches_no_file(detector, tmp_pa
         outputs.append({file: content for file, content in files.items() if file not in TIMED})
     assert {"overlay.mp4", "report.html", "best-frames/1.jpg", "snapshots/1.jpg"} <= outputs[0].keys()
     assert [file for file, content in outputs[0].items() if content != outputs[1][file]] == []
+
+
+@pytest.mark.parametrize("url", ["admin:hunter2@127.0.0.1/stream", "rtsp:/admin:hunter2@127.0.0.1"])
+def test_a_mistyped_url_is_not_repeated(url):
+    with pytest.raises(UserError, match="scheme") as refusal:
+        open_source(url)
+    assert "hunter2" not in str(refusal.value)
