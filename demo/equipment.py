@@ -37,8 +37,9 @@ def load_equipment(
     mode: str | None = None,
 ) -> Equipment:
     live = _open_device(device, mode)
+    offered: list[str | Path] = [ULTRASOUND_MODEL, CT_MODEL, *models]
     # Its parity check runs each detector, which also warms it up.
-    detectors = [load_detector(model, backend, precision) for model in (ULTRASOUND_MODEL, CT_MODEL, *models)]
+    detectors = [load_detector(model, backend, precision) for model in offered]
     names = distinct_names(detector.bundle.name for detector in detectors)
     sweep = Phantom()
     sweep.screen(0)  # simulates its tissue

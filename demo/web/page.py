@@ -52,13 +52,11 @@ def _link(request: gr.Request) -> str:
 
 def _ultrasound(panel: Panel, equipment: Equipment) -> None:
     with _controls():
-        drop = _drop(panel, "a clip, pictures or DICOM")
-        example = gr.Button("Try a simulated sweep", variant="primary")
+        inputs = _upload_or_example(panel, "a clip, pictures or DICOM", "sweep")
         options = [_model(equipment.models(ct=False)), _sensitivity()]
-        again, stop = _start_and_stop("Run again", "secondary", ready=False)
+        buttons = _start_and_stop("Run again", "secondary", ready=False)
     _stage(panel, "Upload a scan, or try the simulated sweep")
-    findings = _findings("Findings and downloads will appear here.")
-    panel.wire(ultrasound.examine, options, again, stop, findings, drop, example)
+    panel.wire(ultrasound.examine, options, *buttons, _findings(), *inputs)
 
 
 def _live(panel: Panel, equipment: Equipment) -> None:
@@ -74,13 +72,11 @@ def _live(panel: Panel, equipment: Equipment) -> None:
 
 def _ct(panel: Panel, equipment: Equipment) -> None:
     with _controls():
-        drop = _drop(panel, "DICOM files, a zip, NIfTI, MHD or NRRD")
-        example = gr.Button("Try a simulated chest", variant="primary")
-        options = [_model(equipment.models(ct=True))]
-        again, stop = _start_and_stop("Run again", "secondary", ready=False)
+        inputs = _upload_or_example(panel, "DICOM files, a zip, NIfTI, MHD or NRRD", "chest")
+        model = _model(equipment.models(ct=True))
+        buttons = _start_and_stop("Run again", "secondary", ready=False)
     _stage(panel, "Upload a chest CT, or try the simulated chest")
-    findings = _findings("Nodules will be listed here. Click one to go to its slice.")
-    panel.wire(ct.examine, options, again, stop, findings, drop, example)
+    panel.wire(ct.examine, [model], *buttons, _findings(), *inputs)
 
 
 def _benchmark(panel: Panel, equipment: Equipment) -> None:
@@ -99,8 +95,9 @@ def _controls() -> gr.Column:
     return gr.Column(scale=0, min_width=272, elem_classes="controls")
 
 
-def _drop(panel: Panel, kinds: str) -> gr.HTML:
-    return html(part("drop", panel.tab, kinds), js_on_load=UPLOAD_EVENTS)
+def _upload_or_example(panel: Panel, kinds: str, example: str) -> tuple[gr.HTML, gr.Button]:
+    drop = html(part("drop", panel.tab, kinds), js_on_load=UPLOAD_EVENTS)
+    return drop, gr.Button(f"Try a simulated {example}", variant="primary")
 
 
 def _model(names: list[str]) -> gr.Dropdown:
@@ -125,6 +122,6 @@ def _stage(panel: Panel, hint: str) -> None:
         html(part("stage", panel.tab, hint))
 
 
-def _findings(placeholder: str) -> gr.HTML:
+def _findings() -> gr.HTML:
     with gr.Column(scale=4, min_width=360):
-        return html(part("placeholder", placeholder), elem_classes="findings")
+        return html(part("placeholder", "Findings and downloads will appear here."))

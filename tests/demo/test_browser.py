@@ -1,4 +1,4 @@
-"""Headless Chromium drives every tab of one server. The tests share three pages, since each takes seconds to load."""
+"""Headless Chromium drives every tab of one server. The tests share three pages and run in order, to save time."""
 
 import csv
 import dataclasses
@@ -160,7 +160,8 @@ def test_three_visitors_at_once_get_their_own_results(server, pages, tmp_path):
         expect(tab.locator("tbody tr")).to_have_count(1)
         expect(tab.locator(".gallery img")).not_to_have_js_property("naturalWidth", 0)
         assert json.loads(download(tab, "run.json"))["source"] == path.name
-    assert "Sensitivity: high" in download(tabs[0], "report.html")
+    assert ['"sensitivity": "high"' in download(tab, "frames.jsonl") for tab in tabs] == [True, False, False]
+    assert "data:image/jpeg" in download(tabs[0], "report.html")
     expect(tabs[0].locator("video")).not_to_have_js_property("currentTime", 0)  # it plays
     expect(tabs[1].locator("tbody")).to_contain_text("mm")
     assert shown(tabs[2]).shape[1::-1] == pytest.approx(SCAN_AREA.size, abs=12)  # without the screen's writing
@@ -233,6 +234,21 @@ def test_the_servers_device_is_cropped_and_one_visitors_at_a_time(pages):
     press(first, "Stop")
 
 
+def test_a_visitors_files_go_when_they_leave(server, pages):
+    """The later tests have only the first page, which spares the processor."""
+    earlier_runs = set(server.workspace.glob("*/*"))
+    tab = open_tab(pages[1], "Ultrasound")
+    press(tab, "Try a simulated sweep")
+    expect(tab.locator("[view=picture] .text")).to_contain_text("of 300")
+    (run,) = set(server.workspace.glob("*/*")) - earlier_runs
+    for page in pages[1:]:
+        page.close()
+    deadline_s = time.monotonic() + PATIENCE_MS / 1000
+    while run.parent.exists():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.05)
+
+
 def test_a_ct_rows_click_goes_to_its_nodule(pages, tmp_path):
     write_dicom(some_slices(slice(49, 73)), tmp_path)
     tab = open_tab(pages[0], "CT")
@@ -250,6 +266,10 @@ def test_a_ct_rows_click_goes_to_its_nodule(pages, tmp_path):
     tab.locator("canvas").hover()
     tab.page.mouse.wheel(0, 120)
     expect(tab.locator(".figures")).to_have_text(f"Slice {int(row['best_slice']) - 1}")
+    press(tab, "Try a simulated chest")
+    expect(tab.locator("[view=picture] .text")).to_contain_text("of 96")  # the sweep is watched
+    press(tab, "Stop")
+    wait_for_run(tab, "Simulated chest")
 
 
 def test_the_benchmark_charts_a_backend_against_eager(pages, monkeypatch):
@@ -280,17 +300,3 @@ def test_a_visitor_cannot_make_the_server_open_a_path_or_url(server, pages, tmp_
         with pytest.raises(BlockingIOError):
             bystander.accept()
     assert client.post(f"{server.url}/gradio_api/upload", data="x").status == 404
-
-
-def test_a_visitors_files_go_when_they_leave(server, pages):
-    """Last, since it closes a page."""
-    before = set(server.workspace.iterdir())
-    tab = open_tab(pages[1], "CT")
-    press(tab, "Try a simulated chest")
-    expect(tab.locator("[view=picture] .text")).to_contain_text("of 96")
-    count = len(before | set(server.workspace.iterdir()))
-    pages[1].close()
-    deadline_s = time.monotonic() + PATIENCE_MS / 1000
-    while len(list(server.workspace.iterdir())) >= count:
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
