@@ -89,7 +89,7 @@ class Cart:
 
     def step_sensitivity(self, step: int) -> None:
         levels = get_args(Sensitivity)
-        if not self.source.info.ct:
+        if not self._detector.framing.is_ct:
             self._pipeline.tracker.sensitivity = levels[min(max(levels.index(self.sensitivity) + step, 0), 2)]
 
     def snapshot(self, tracked: TrackedFrame) -> bool:

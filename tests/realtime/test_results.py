@@ -9,12 +9,13 @@ import tracemalloc
 import cv2
 import pytest
 
-from realtime import UserError, report
+from realtime import UserError, load_detector, report
 from realtime.cart import Cart, Settings
 from realtime.pipeline import Pipeline
 from realtime.records import Frame, TrackedFrame, TrackedNodule
 from realtime.results import Results
 from realtime.sinks.overlay import Overlay
+from realtime.sources.choice import open_source
 from realtime.sources.phantom import SCAN_AREA, Phantom
 from tests.support import NODULE_FRAME, PHANTOM, frame_lines, read_video
 
@@ -118,3 +119,13 @@ def test_a_full_disk_leaves_files_that_open(detector, tmp_path, record, room_byt
     else:
         report.main(tmp_path)
     assert len(table(tmp_path)) == (tmp_path / "report.html").read_text().count("data:image/jpeg") > 0
+
+
+def test_exported_ct_slices_have_one_threshold_and_no_sensitivity(tmp_path):
+    cv2.imwrite(str(tmp_path / "slice.png"), SCREEN[:64, :64])
+    detector = load_detector("lung-ct")
+    cart = Cart(open_source(tmp_path / "slice.png"), detector, Settings(out=tmp_path / "out", record=False))
+    cart.step_sensitivity(1)
+    (exam,) = cart.exams()
+    assert "sensitivity" not in frame_lines(exam.folder)[0]
+    assert f"from a score of {detector.bundle.card.thresholds.show:.2f}." in (exam.folder / "report.html").read_text()
