@@ -76,8 +76,14 @@ def main(
         raise UserError("--max-frames must be 1 or more")
     if estimate_malignancy and organ != "breast":
         raise UserError("the malignancy estimate was trained on breast lesions only; add --organ breast, or drop it")
-    given = {"--sensitivity": sensitivity != "normal", "--crop": crop, "--mm-per-pixel": mm_per_pixel, "--mode": mode}
-    given |= {"--profile": profile, "--save-profile": save_profile}
+    given = {
+        "--sensitivity": sensitivity != "normal",
+        "--mode": mode,
+        "--crop": crop,
+        "--mm-per-pixel": mm_per_pixel,
+        "--profile": profile,
+        "--save-profile": save_profile,
+    }
     for_ultrasound = next((flag for flag, value in given.items() if value), None)
     studies = ct_studies(source, series, fps)
     if len(studies) > 1:
