@@ -26,7 +26,7 @@ from realtime.detector import Detector, load_detector
 from realtime.records import Frame, TrackedFrame
 from realtime.sinks.window import open_window
 from realtime.sources.choice import open_source
-from realtime.sources.phantom import FPS, FRAME_COUNT, Phantom
+from realtime.sources.phantom import FPS, FRAME_COUNT, SCAN_AREA, Phantom
 from realtime.sources.protocol import Frames, Source, SourceInfo
 from realtime.summary import RunSummary
 
@@ -41,7 +41,13 @@ STREAMS = {  # at about the bit rates of a USB grabber and of a network encoder
 
 
 def main(
-    test: Literal["paced", "slow", "soak"], /, *, frames: int = 1800, codec: Codec = "mjpeg", record: bool = False
+    test: Literal["paced", "slow", "soak"],
+    /,
+    *,
+    frames: int = 1800,
+    codec: Codec = "mjpeg",
+    record: bool = False,
+    replay: bool = False,
 ) -> None:
     """Time an exam of simulated frames, from capture until the window and every file have them.
 
@@ -50,8 +56,11 @@ def main(
         frames: How many to send.
         codec: The stream's.
         record: Also write overlay.mp4.
+        replay: Run the network beforehand and replay its outputs, which times all but the network.
     """
     detector = load_detector()
+    if replay:
+        detector = dataclasses.replace(detector, backend=cast("Backend", _Replayed(detector)))
     if test == "soak":
         _examine(_Loop(), detector, frames, record, window=False)
         return
@@ -112,13 +121,27 @@ class _Loop:
             yield Frame(phantom.screen(index % FRAME_COUNT), index / FPS)
 
 
-class _Slowed:
+class _StandIn:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._backend, name)
 
+
+class _Replayed(_StandIn):
+    lanes = 1  # so that the outputs keep their order
+
+    def __init__(self, detector: Detector) -> None:
+        super().__init__(detector.backend)
+        pictures = (detector.framing.prepare(frame.image, SCAN_AREA) for frame in Phantom().frames())
+        self._outputs = itertools.cycle([detector.backend(picture) for picture in pictures])
+
+    def batch(self, pictures: list[Pixels]) -> list[NetworkOutput]:
+        return list(itertools.islice(self._outputs, len(pictures)))
+
+
+class _Slowed(_StandIn):
     def batch(self, pictures: list[Pixels]) -> list[NetworkOutput]:
         time.sleep(SLOW_S)
         return self._backend.batch(pictures)

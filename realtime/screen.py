@@ -24,10 +24,13 @@ class Screen:
     def __init__(self, profile: Profile | None = None) -> None:
         self.profile = profile or Profile()
         self._follower = ScanAreaFollower()
+        self._name: str | None = None
         self._found: Region | None = None  # by the search, on the latest frame
         self._said: set[str] = set()
 
     def area(self, frame: Frame) -> Region | None:
+        if frame.name != self._name:  # another of an exam's loops
+            self._follower, self._name = ScanAreaFollower(), frame.name
         self._found = find_scan_area(frame.image) if frame.still else self._follower.update(frame.image)
         if (crop := self._crop_for(frame.image)) is None:
             return self._found

@@ -39,6 +39,14 @@ def test_a_scale_holds_only_for_the_depth_and_size_that_it_was_set_on(detector, 
     assert [tracked.nodules[0].size_mm for tracked in track(tmp_path, detector)] == [None] * 5
 
 
+def test_each_loop_of_an_exam_gets_its_own_scan_area():
+    shallow, screen = SCREEN.copy(), Screen()
+    shallow[400:] = 0
+    deep = screen.area(Frame(SCREEN, 0, "first.dcm"))
+    assert screen.area(Frame(shallow, 1, "first.dcm")) == deep  # a shadow
+    assert screen.area(Frame(shallow, 2, "second.dcm")).y1 < 410
+
+
 def test_a_scanners_own_calibration_comes_before_the_users():
     own = (CalibratedRegion(SCAN_AREA, (0.2, 0.2)),)
     assert Screen(Profile(mm_per_pixel=0.1)).calibration(Frame(SCREEN, 0, calibration=own), SCAN_AREA) == own
