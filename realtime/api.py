@@ -11,9 +11,9 @@ from models.processing import Region
 from realtime.ct.nodule import ScanResult
 from realtime.detector import Detector, load_detector
 from realtime.pipeline import Pipeline
-from realtime.profile import chosen_profile
 from realtime.records import TrackedFrame
-from realtime.screen import Screen
+from realtime.scanner.profile import chosen_profile
+from realtime.scanner.screen import Screen
 from realtime.sources.choice import ct_studies, open_source
 from realtime.sources.protocol import Source
 

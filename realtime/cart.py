@@ -13,10 +13,10 @@ from models.errors import UserError
 from realtime.detector import Detector
 from realtime.outputs import SETUP, SUMMARY, create_dated_folder, create_numbered_folder
 from realtime.pipeline import Pipeline
-from realtime.profile import Profile
 from realtime.records import TrackedFrame
 from realtime.results import Results
-from realtime.screen import Screen
+from realtime.scanner.profile import Profile
+from realtime.scanner.screen import Screen
 from realtime.sinks.overlay import Overlay
 from realtime.sinks.pictures import save_snapshot
 from realtime.sinks.protocol import Watcher

@@ -11,7 +11,7 @@ from models.ct_processing import PixelSize, millimetre_view
 from models.msdet.config import MsDetConfig
 from models.processing import Region, preprocess, to_grey
 from realtime.ct.slice_area import find_slice_area
-from realtime.scan_area import find_scan_area
+from realtime.scanner.scan_area import find_scan_area
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from models.processing import NetworkOutput, Region
 from realtime.calibration import size_mm
 from realtime.channel import Channel
 from realtime.detector import Detector
-from realtime.doppler import shows_doppler
 from realtime.records import Frame, TrackedFrame
-from realtime.screen import Screen
+from realtime.scanner.doppler import shows_doppler
+from realtime.scanner.screen import Screen
 from realtime.sources.protocol import Source, dropped_by
 from realtime.tracking.protocol import Observation, Tracker, Verdict
 from realtime.tracking.stills import StillsTracker

@@ -18,7 +18,7 @@ from realtime.cart import Cart, Settings
 from realtime.ct.reading.protocol import Study
 from realtime.detector import Detector, load_detector
 from realtime.outputs import REPORT, SCANS, create_dated_folder, refuse_earlier_results
-from realtime.profile import chosen_profile, parse_crop
+from realtime.scanner.profile import chosen_profile, parse_crop
 from realtime.sinks.profile_saver import ProfileSaver
 from realtime.sinks.protocol import Sink, Watcher
 from realtime.sources.choice import ct_studies, open_source

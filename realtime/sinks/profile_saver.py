@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from models.documents import read_document, write_json
 from models.errors import UserError
 from realtime.cart import Cart
-from realtime.profile import Profile
 from realtime.records import TrackedFrame
+from realtime.scanner.profile import Profile
 
 
 class ProfileSaver:

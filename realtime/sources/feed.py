@@ -9,7 +9,7 @@ from models.boxes import Pixels
 from models.errors import UserError
 from models.processing import Region, preprocess
 from realtime.records import Frame
-from realtime.scan_area import find_scan_area
+from realtime.scanner.scan_area import find_scan_area
 from realtime.sources.protocol import Frames, Source, dropped_by
 from realtime.tracking.freeze import is_repeat
 

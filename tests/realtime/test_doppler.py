@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from realtime.doppler import shows_doppler
-from realtime.scan_area import find_scan_area
+from realtime.scanner.doppler import shows_doppler
+from realtime.scanner.scan_area import find_scan_area
 from realtime.sources.phantom import SCAN_AREA
 from tests.realtime.screens import SHAPES, grabbed, jpeg, screen
 

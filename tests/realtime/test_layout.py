@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from models.processing import Region
-from realtime.layout import Layout
-from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.scanner.layout import Layout
+from realtime.scanner.scan_area import ScanAreaFollower, find_scan_area
 from tests.realtime.screens import (
     NAME,
     RULER_STYLES,

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_sample_images
 
 from models.processing import Region
-from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.scanner.scan_area import ScanAreaFollower, find_scan_area
 from realtime.sources.phantom import SCAN_AREA
 from tests.support import NODULE_FRAME, PHANTOM, SHARED, needs_real_data, worklist
 from trainer.coco import read_coco

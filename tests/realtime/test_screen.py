@@ -8,9 +8,9 @@ import pytest
 
 from realtime import Region, UserError, track
 from realtime.calibration import CalibratedRegion
-from realtime.profile import Profile, chosen_profile, parse_crop, read_profile
 from realtime.records import Frame
-from realtime.screen import Screen
+from realtime.scanner.profile import Profile, chosen_profile, parse_crop, read_profile
+from realtime.scanner.screen import Screen
 from realtime.sinks.profile_saver import ProfileSaver
 from realtime.sources.phantom import SCAN_AREA
 from tests.realtime import screens
@@ -108,6 +108,12 @@ def test_a_bad_profile_is_refused(tmp_path, fields, words):
     (tmp_path / "cart.json").write_text(json.dumps({"format_version": 1} | fields))
     with pytest.raises(UserError, match=words):
         read_profile(tmp_path / "cart.json")
+
+
+@pytest.mark.parametrize("mm_per_pixel", [0, -0.1, 85, float("nan")])
+def test_a_scale_that_no_scanner_has_is_refused(mm_per_pixel):
+    with pytest.raises(UserError, match="millimetres per pixel"):
+        chosen_profile(None, None, mm_per_pixel)
 
 
 def test_a_profile_replaces_no_other_file(tmp_path):

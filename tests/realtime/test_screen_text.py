@@ -11,8 +11,8 @@ from pydicom.pixels import apply_color_lut, pixel_array
 
 from models.processing import Region
 from realtime.detector import load_detector
-from realtime.doppler import shows_doppler
-from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.scanner.doppler import shows_doppler
+from realtime.scanner.scan_area import ScanAreaFollower, find_scan_area
 from tests.realtime.screens import NAME, SHAPES, fan, grabbed, h264, jpeg, rectangle, screen, shown, write
 from tests.support import SHARED, needs_real_data, worklist
 from trainer.coco import read_coco

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.boxes import Floats, Pixels, box_sizes
 from models.processing import Region, resample, to_grey
-from realtime.scan_area import find_scan_area
+from realtime.scanner.scan_area import find_scan_area
 from trainer.coco import LabelledImage
 from trainer.video.labels import Label
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from models.documents import read_document
 from models.errors import UserError
 from models.processing import Region
-from realtime.layout import Layout
+from realtime.scanner.layout import Layout
 
 FORMAT_VERSION = 1
 MIN_MM_PER_PIXEL, MAX_MM_PER_PIXEL = 0.005, 2.0

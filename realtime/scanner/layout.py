@@ -7,10 +7,10 @@ import numpy as np
 
 from models.boxes import Floats, Pixels
 from models.processing import Region, to_grey
-from realtime.masks import opened
-from realtime.probes import grey_at
-from realtime.ruler import Numeral, Ruler, numerals_match
-from realtime.ruler_search import find_numerals, find_rulers
+from realtime.scanner.masks import opened
+from realtime.scanner.probes import grey_at
+from realtime.scanner.ruler import Numeral, Ruler, numerals_match
+from realtime.scanner.ruler_search import find_numerals, find_rulers
 
 EDGE_SLACK = 0.01  # of the screen's longer side: three of the scan area search's samples
 SHARP_EDGE = 20  # grey levels across a side of the scan; a shadow fades instead

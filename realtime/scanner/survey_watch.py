@@ -3,9 +3,9 @@
 import cv2
 
 from models.boxes import Pixels
-from realtime.masks import above, contrast, dilated, eroded, inside
-from realtime.scan_evidence import is_scan
-from realtime.screen_survey import BLACK_MARGIN, INK_CONTRAST, Samples, Survey, find_strokes
+from realtime.scanner.masks import above, contrast, dilated, eroded, inside
+from realtime.scanner.scan_evidence import is_scan
+from realtime.scanner.screen_survey import BLACK_MARGIN, INK_CONTRAST, Samples, Survey, find_strokes
 
 MAX_RIM_LOSS = 24  # samples; the space that a short name needs is several times this
 MAX_STRAY_STROKES = 3  # samples; less than a letter

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from models.boxes import Pixels
-from realtime.masks import above, eroded
+from realtime.scanner.masks import above, eroded
 
 MAX_COLOURED_SHARE = 0.5  # of what is not vivid; a camera colours nearly all of it
 CHROMA_NOISE = 3

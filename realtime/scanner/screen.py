@@ -9,10 +9,10 @@ from models.boxes import Pixels
 from models.errors import UserError
 from models.processing import Region
 from realtime.calibration import CalibratedRegion
-from realtime.layout import Layout
-from realtime.profile import Profile
 from realtime.records import Frame
-from realtime.scan_area import ScanAreaFollower, find_scan_area
+from realtime.scanner.layout import Layout
+from realtime.scanner.profile import Profile
+from realtime.scanner.scan_area import ScanAreaFollower, find_scan_area
 
 log = logging.getLogger(__name__)
 MIN_FILLED_SHARE = 0.5  # of a crop

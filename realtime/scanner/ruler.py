@@ -9,7 +9,7 @@ import numpy as np
 
 from models.boxes import Floats, Pixels
 from models.processing import Region
-from realtime.probes import grey_at
+from realtime.scanner.probes import grey_at
 
 MIN_TICK_CONTRAST = 35
 MIN_KEPT_BRIGHTNESS = 0.65  # a tick is drawn at one level, whatever the gain; compression dims small ones

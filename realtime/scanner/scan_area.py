@@ -7,10 +7,10 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region
-from realtime.masks import dilated
-from realtime.outlined_region import OutlinedRegion
-from realtime.screen_survey import INK_CONTRAST, Samples, Survey
-from realtime.survey_watch import SurveyWatch
+from realtime.scanner.masks import dilated
+from realtime.scanner.outlined_region import OutlinedRegion
+from realtime.scanner.screen_survey import INK_CONTRAST, Samples, Survey
+from realtime.scanner.survey_watch import SurveyWatch
 
 MIN_KEPT_SHARE = 0.4  # a scan that shrinks further than this has a new layout
 MAX_CUT_FRAMES = 20  # a sharp edge that stays longer is the scan's own, not a shadow's

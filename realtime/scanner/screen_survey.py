@@ -13,8 +13,8 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region, to_grey
-from realtime.masks import above, contrast, dilated, eroded, opened
-from realtime.scan_evidence import is_scan
+from realtime.scanner.masks import above, contrast, dilated, eroded, opened
+from realtime.scanner.scan_evidence import is_scan
 
 SURVEY_SIDE = 320  # samples along the longer side
 BLACK_MARGIN = 2  # compression noise on a black background

@@ -5,8 +5,8 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region
-from realtime.ruler import MIN_TICK_CONTRAST, tick_reach
-from realtime.scan_area import find_scan_area
+from realtime.scanner.ruler import MIN_TICK_CONTRAST, tick_reach
+from realtime.scanner.scan_area import find_scan_area
 
 INSIDE_SHARE = 0.07  # of the scan's width: how far inside its edge a ruler may lie
 MIN_LENGTH_SHARE = 0.35  # of the scan's height

@@ -1,0 +1,1 @@
+"""Reading an ultrasound scanner's screen: its scan area, ruler and colour flow, and the profile that describes it."""
