@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -44,6 +45,10 @@ def collate(samples: list[Sample]) -> tuple[Tensor, Targets]:
     return torch.from_numpy(np.stack([s.picture for s in samples]))[:, None], targets
 
 
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(1)  # the workers fill the cores already
+
+
 class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
     """An item is one step's batch."""
 
@@ -68,7 +73,10 @@ class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
         """Every batch from this epoch to the run's end. With no workers, the caller's thread makes them."""
         steps = range(first_epoch * self.steps_per_epoch, self.recipe.epochs * self.steps_per_epoch)
         context = "spawn" if workers else None  # OpenCV's threads do not survive a fork
-        return iter(DataLoader(self, None, sampler=steps, num_workers=workers, multiprocessing_context=context))
+        loader = DataLoader(
+            self, None, sampler=steps, num_workers=workers, multiprocessing_context=context, worker_init_fn=_one_thread
+        )
+        return iter(loader)
 
     def __getitem__(self, step: int) -> tuple[Tensor, Targets]:
         epoch, place = divmod(step, self.steps_per_epoch)

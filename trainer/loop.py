@@ -1,6 +1,7 @@
 """The training loop, with checkpoints from which it resumes exactly."""
 
 import math
+import time
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
@@ -28,6 +29,7 @@ from trainer.metrics import mean_ap
 from trainer.validation import ValidationSet
 
 CHECKPOINT_VERSION = 1
+CHECKPOINT_INTERVAL_S = 60  # on a GPU, an epoch can take less time than saving does
 FINAL_LEARNING_RATE = 0.02  # share of the peak
 MAX_WORKERS = 14  # that make batches for a GPU
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -64,12 +66,13 @@ class Trainer:
         if resuming:
             self._resume()
 
-    def run(self, progress: Progress) -> Network:
+    def run(self, progress: Progress, title: str = "epoch") -> Network:
         """Train the remaining epochs, and return the best network, on the CPU."""
         steps = self.data.steps_per_epoch
         task = progress.add_task("training", total=self.recipe.epochs * steps, completed=len(self.history) * steps)
         workers = min(MAX_WORKERS, CORES - 1) if self.device.type == "cuda" else 0
         batches = self.data.batches(len(self.history), workers)
+        saved_s = time.monotonic()
         for epoch in range(len(self.history), self.recipe.epochs):
             torch.manual_seed(int(np.random.default_rng([self.recipe.seed, epoch]).integers(2**62)))
             self.network.train()
@@ -77,16 +80,18 @@ class Trainer:
             losses = []
             for step, (pictures, targets) in enumerate(islice(batches, steps), epoch * steps):
                 losses.append(self._step(pictures, targets, (step + 1) / (self.recipe.epochs * steps)))
-                progress.update(task, advance=1, description=f"epoch {epoch + 1}, loss {np.mean(losses):.2f}")
+                progress.update(task, advance=1, description=f"{title} {epoch + 1}, loss {np.mean(losses):.2f}")
             record = Epoch(epoch + 1, float(np.mean(losses)), {})
             if record.epoch % self.recipe.validate_every == 0 or record.epoch == self.recipe.epochs:
                 record.validation = self._validate()
                 scores = "; ".join(f"{name} AP {a.ap} AP50 {a.ap50}" for name, a in record.validation.items())
                 progress.console.print(
-                    f"epoch {record.epoch}: loss {record.loss:.2f}; {scores}", markup=False, soft_wrap=True
+                    f"{title} {record.epoch}: loss {record.loss:.2f}; {scores}", markup=False, soft_wrap=True
                 )
             self.history.append(record)
-            self._save()
+            if record.validation or time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
+                self._save()
+                saved_s = time.monotonic()
         self.network.load_state_dict(self.best_weights)
         return self.network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
@@ -103,7 +108,7 @@ class Trainer:
         cosine = FINAL_LEARNING_RATE + (1 - FINAL_LEARNING_RATE) * (1 + math.cos(math.pi * done)) / 2
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * cosine * done / max(done, self.recipe.warmup)
-        targets = Targets(*(field.to(self.device) for field in targets))
+        targets = Targets(*(field.to(self.device, non_blocking=True) for field in targets))
         with torch.autocast(
             self.device.type, torch.bfloat16, self.recipe.mixed_precision and _bfloat16_is_fast(self.device)
         ):

@@ -1,6 +1,7 @@
 """python -m trainer.train"""
 
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -27,8 +28,8 @@ def main(*, config: str, data: list[Path], out: Path) -> None:
     """
     recipe, splits = load_config(config), read_splits(data)
     run, work = _Run(recipe, splits.fingerprint()), out / "training"
-    checkpoint = work / "checkpoint.pt"
-    if checkpoint.exists():
+    checkpoint, teacher_checkpoint = work / "checkpoint.pt", work / "teacher.pt"
+    if checkpoint.exists() or teacher_checkpoint.exists():
         kind = _Run[MsDetRecipe] if isinstance(recipe, MsDetRecipe) else _Run[PriorDetrRecipe]
         if read_document(work / "run.json", kind, "train into a new --out") != run:
             raise UserError(f"{out} was trained with another recipe or other data; train into a new --out")
@@ -36,10 +37,12 @@ def main(*, config: str, data: list[Path], out: Path) -> None:
         raise UserError(f"{out} already holds a model; train into a new --out")
 
     try:  # late, so that mistakes are answered before PyTorch has loaded
+        from models.prior_detr.network import PriorDetr
         from trainer.bundling import make_bundle
         from trainer.loop import Trainer
         from trainer.msdet.method import MsDetMethod
         from trainer.prior_detr.method import PriorDetrMethod
+        from trainer.prior_detr.teacher import TeacherMethod
     except ModuleNotFoundError as error:
         raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
@@ -47,6 +50,9 @@ def main(*, config: str, data: list[Path], out: Path) -> None:
     trainer = Trainer(method, splits.validation, checkpoint)
     write_json(work / "run.json", run)
     with progress_bar() as progress:
+        if isinstance(method, PriorDetrMethod) and method.recipe.teacher:
+            teaching = Trainer(TeacherMethod(method.recipe, splits), splits.validation, teacher_checkpoint)
+            method.teacher = cast(PriorDetr, teaching.run(progress, "teacher's epoch")).to(trainer.device)
         network = trainer.run(progress)
     write_json(work / "history.json", trainer.history)
     card = make_bundle(network, method, splits, out).card

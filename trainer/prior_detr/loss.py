@@ -11,6 +11,7 @@ from trainer.config import LossConfig, PriorDetrRecipe
 from trainer.dataset import Targets
 from trainer.overlap import iou_and_giou
 from trainer.prior_detr.denoising import make_denoising_queries
+from trainer.prior_detr.distillation import distillation_loss
 from trainer.prior_detr.matcher import FOCAL_ALPHA, FOCAL_GAMMA, UNMATCHED, match
 from trainer.sample import IGNORED
 
@@ -19,11 +20,14 @@ IOU_AWARE_GAMMA = 1.5
 LABEL_SMOOTHING = 0.1
 
 
-def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, config: PriorDetrRecipe) -> Tensor:
+def detection_loss(
+    network: PriorDetr, pictures: Tensor, targets: Targets, config: PriorDetrRecipe, teacher: PriorDetr | None = None
+) -> Tensor:
     """Run the network on a batch and sum the loss of all its predictions."""
     classes = network.label_embedding.num_embeddings - 1
     denoising, recovers, real = make_denoising_queries(targets, config.denoising, classes, config.model.queries)
-    layers, proposals = network.predict(pictures, denoising)
+    predictions = network.predict(pictures, denoising)
+    layers, proposals = predictions.layers, predictions.proposals
 
     def matched_loss(prediction: Prediction, per_box: int) -> Tensor:
         assigned = match(prediction, targets, per_box)
@@ -35,40 +39,41 @@ def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, confi
     losses += [prediction_loss(layer.queries(noisy), targets, recovers, real, config.loss) for layer in layers]
     if proposals is not None:
         losses.append(matched_loss(proposals, config.loss.proposals_per_box))
+    if teacher is not None and config.teacher is not None:
+        losses.append(config.teacher.weight * distillation_loss(predictions, teacher, pictures))
     return torch.stack(losses).sum()
 
 
 def prediction_loss(
     prediction: Prediction, targets: Targets, assigned: Tensor, counted: Tensor, config: LossConfig
 ) -> Tensor:
-    """The loss per matched query. `assigned` and `counted` are [N, Q]."""
-    positive = assigned != UNMATCHED
-    target_index = positive.nonzero()[:, 0], assigned[positive]
-    boxes, true_boxes = prediction.box_logits[positive].sigmoid(), targets.boxes_cxcywh[target_index]
+    """The loss per matched query. `assigned` and `counted` are [N, Q].
+
+    Queries are masked and not selected, since selecting waits for a GPU to say how many there are.
+    """
+    positive, box_index = assigned != UNMATCHED, assigned.clamp(min=0)
+    boxes, true_boxes = prediction.box_logits.sigmoid(), targets.boxes_cxcywh.take_along_dim(box_index[..., None], 1)
     iou, giou = iou_and_giou(boxes, true_boxes)
 
     logits = prediction.nodule_logits
     if config.score == "focal":
         score = sigmoid_focal_loss(logits, positive.float(), FOCAL_ALPHA, FOCAL_GAMMA)
     else:  # DEIM's matchability-aware loss: the score learns how well the box fits
-        goal = torch.zeros_like(logits).masked_scatter(positive, iou.detach() ** IOU_AWARE_GAMMA)
+        goal = positive * iou.detach() ** IOU_AWARE_GAMMA
         weight = torch.where(positive, 1.0, logits.detach().sigmoid() ** IOU_AWARE_GAMMA)
         score = F.binary_cross_entropy_with_logits(logits, goal, weight, reduction="none")
 
+    unknown_kind = prediction.class_logits.shape[-1]
     kind = F.cross_entropy(
-        prediction.class_logits[positive],
-        targets.labels[target_index],
-        ignore_index=prediction.class_logits.shape[-1],  # a nodule of unknown kind
+        prediction.class_logits.flatten(0, 1),
+        targets.labels.gather(1, box_index).where(positive, unknown_kind).flatten(),
+        ignore_index=unknown_kind,
         reduction="sum",
         label_smoothing=LABEL_SMOOTHING,
     )
-    total = (
-        config.score_weight * score[counted].sum()
-        + config.class_weight * kind
-        + config.l1_weight * (boxes - true_boxes).abs().sum()
-        + config.giou_weight * (1 - giou).sum()
-    )
-    return total / max(1, len(boxes))
+    box = config.l1_weight * (boxes - true_boxes).abs().sum(-1) + config.giou_weight * (1 - giou)
+    total = (config.score_weight * score * counted + box * positive).sum() + config.class_weight * kind
+    return total / positive.sum().clamp(min=1)
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """Hungarian matching of queries to true boxes."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.optimize import linear_sum_assignment
@@ -26,11 +27,12 @@ def match(prediction: Prediction, targets: Targets, queries_per_box: int) -> Ten
         + L1_COST * (predicted - true).abs().sum(-1)
         - GIOU_COST * iou_and_giou(predicted, true)[1]
     )  # [N, Q, M]
-    assigned = torch.full(costs.shape[:2], UNMATCHED)
-    for row, cost, is_nodule in zip(assigned, costs.cpu(), targets.is_nodule.cpu(), strict=True):
-        boxes = is_nodule.nonzero()[:, 0]
+    assigned = np.full(costs.shape[:2], UNMATCHED)
+    tables = costs.where(targets.is_nodule[:, None], torch.inf).cpu().numpy()  # one wait for a GPU
+    for row, cost in zip(assigned, tables, strict=True):
+        boxes = np.flatnonzero(np.isfinite(cost).all(0))
         # With too few queries for all the copies, an easy box must not crowd out a hard one.
-        boxes = boxes.repeat(max(1, min(queries_per_box, len(row) // max(1, len(boxes)))))
-        queries, chosen = linear_sum_assignment(cost[:, boxes].numpy())
+        boxes = np.tile(boxes, max(1, min(queries_per_box, len(row) // max(1, len(boxes)))))
+        queries, chosen = linear_sum_assignment(cost[:, boxes])
         row[queries] = boxes[chosen]
-    return assigned.to(costs.device)
+    return torch.from_numpy(assigned).to(costs.device, non_blocking=True)

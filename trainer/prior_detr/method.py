@@ -19,6 +19,7 @@ PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
 
 class PriorDetrMethod(Method):
     def __init__(self, recipe: PriorDetrRecipe, splits: Splits) -> None:
+        self.teacher: PriorDetr | None = None  # set once it is trained
         self.recipe, self.data = recipe, UltrasoundSet(splits.training_images, splits.classes, recipe)
         self.limits = [
             "It was trained on grey B-mode stills, and has not been validated clinically or on real nodule video."
@@ -46,7 +47,7 @@ class PriorDetrMethod(Method):
         return self.recipe.backbone_learning_rate if pretrained else self.recipe.learning_rate
 
     def loss(self, network: PriorDetr, pictures: Tensor, targets: Targets) -> Tensor:
-        return detection_loss(network, pictures, targets, self.recipe)
+        return detection_loss(network, pictures, targets, self.recipe, self.teacher)
 
     def parity_pictures(self) -> list[Pixels]:
         phantom = Phantom()
