@@ -1,4 +1,4 @@
-"""The anchor head of one level, and what it returns."""
+"""The anchor head of one level, and what its outputs mean."""
 
 from typing import NamedTuple
 
@@ -9,28 +9,32 @@ ANCHORS_PER_LEVEL = 3
 INITIAL_NODULE_LOGIT = -6.0  # few anchors hold a nodule
 
 
-class LevelPrediction(NamedTuple):
-    nodule_logits: Tensor  # [N, H, W, anchors]
-    class_logits: Tensor  # [N, H, W, anchors, classes], given that it is a nodule
-    boxes_cxcywh: Tensor  # [N, H, W, anchors, 4], in pixels
+class Prediction(NamedTuple):
+    nodule_logits: Tensor  # [N, A]
+    class_logits: Tensor  # [N, A, classes], given that it is a nodule
+    boxes_cxcywh: Tensor  # [N, A, 4], in pixels
 
 
 class Head(nn.Module):
-    """A box lies up to half a cell beyond its own, and is up to four times its anchor's size."""
-
     def __init__(self, width: int, stride: int, classes: int) -> None:
         super().__init__()
-        self.stride, self.parts = stride, [1, classes, 2, 2]
+        self.stride, self.fields = stride, 1 + classes + 4
         self.anchors = nn.Buffer(torch.full((ANCHORS_PER_LEVEL, 2), 2.0 * stride))  # fitted before training
-        self.output = nn.Conv2d(width, ANCHORS_PER_LEVEL * sum(self.parts), 1)
+        self.output = nn.Conv2d(width, ANCHORS_PER_LEVEL * self.fields, 1)
         assert self.output.bias is not None
-        nn.init.constant_(self.output.bias[:: sum(self.parts)], INITIAL_NODULE_LOGIT)
+        nn.init.constant_(self.output.bias[:: self.fields], INITIAL_NODULE_LOGIT)
 
-    def forward(self, x: Tensor) -> LevelPrediction:
-        raw = self.output(x).permute(0, 2, 3, 1).unflatten(-1, (ANCHORS_PER_LEVEL, -1)).float()
-        nodule, kind, shift, size = raw.split(self.parts, -1)
-        columns, rows = (torch.arange(count, device=x.device).float() for count in (x.shape[3], x.shape[2]))
-        cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)[:, :, None]
-        centres = (cells - 0.5 + 2 * shift.sigmoid()) * self.stride
-        sizes = size.sigmoid().square() * (4 * self.anchors)
-        return LevelPrediction(nodule.squeeze(-1), kind, torch.cat([centres, sizes], -1))
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each anchor's raw fields [N, A, fields], and its prior [A, (x, y, width, height, stride)] in pixels."""
+        raw = self.output(x).permute(0, 2, 3, 1).reshape(x.shape[0], -1, self.fields).float()
+        rows, columns = ((torch.arange(count, device=x.device).float() + 0.5) * self.stride for count in x.shape[2:])
+        y, x, width = torch.meshgrid(rows, columns, self.anchors[:, 0], indexing="ij")
+        priors = [x, y, width, self.anchors[:, 1].expand_as(x), torch.full_like(x, self.stride)]
+        return raw, torch.stack(priors, -1).flatten(0, 2)
+
+
+def decode(raw: Tensor, priors: Tensor) -> Prediction:
+    """A box lies up to half a cell beyond its own, and is up to four times its anchor's size."""
+    centres = priors[..., :2] + (2 * raw[..., -4:-2].sigmoid() - 1) * priors[..., 4:]
+    sizes = raw[..., -2:].sigmoid().square() * (4 * priors[..., 2:4])
+    return Prediction(raw[..., 0], raw[..., 1:-4], torch.cat([centres, sizes], -1))

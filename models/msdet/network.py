@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from models.boxes import Floats
 from models.msdet.backbone import Backbone
 from models.msdet.config import MsDetConfig
-from models.msdet.head import ANCHORS_PER_LEVEL, Head, LevelPrediction
+from models.msdet.head import ANCHORS_PER_LEVEL, Head, decode
 from models.msdet.neck import Neck
 from models.msdet.pcam import PCAM
 
@@ -28,16 +28,17 @@ class MsDet(nn.Module):
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """uint8 [N, 1, S, S] → the Q best anchors' scores [N, Q], classes [N, Q, classes] and cxcywh [N, Q, 4]."""
-        fields = zip(*self.predict(pictures), strict=True)
-        logits, class_logits, boxes = (torch.cat([level.flatten(1, 3) for level in field], 1) for field in fields)
-        logits, best = logits.topk(min(self.config.candidates, logits.shape[1]))
-        class_logits, boxes = (x.gather(1, best[..., None].expand(-1, -1, x.shape[-1])) for x in (class_logits, boxes))
+        raw, priors = self.predict(pictures)
+        # Chosen before they are decoded: decoding every anchor took a seventh of the time in INT8.
+        best = raw[..., 0].topk(min(self.config.candidates, len(priors))).indices
+        logits, class_logits, boxes = decode(raw.gather(1, best[..., None].expand(-1, -1, raw.shape[-1])), priors[best])
         return logits.sigmoid(), class_logits.softmax(-1), boxes / pictures.shape[-1]
 
-    def predict(self, pictures: Tensor) -> list[LevelPrediction]:
-        """Every anchor, for pictures of any size that is a multiple of 32."""
+    def predict(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """What every head gives, finest first, for pictures of any size that is a multiple of 32."""
         *finer, deepest = self.backbone(pictures.float() / GREY_SCALE)
-        return [head(level) for head, level in zip(self.heads, self.neck(*finer, self.pcam(deepest)), strict=True)]
+        levels = [head(level) for head, level in zip(self.heads, self.neck(*finer, self.pcam(deepest)), strict=True)]
+        return torch.cat([raw for raw, _ in levels], 1), torch.cat([priors for _, priors in levels])
 
     def fit_anchors(self, sizes_px: Floats) -> None:
         """k-means over [boxes, (width, height)], in logarithms since it is ratios that matter."""

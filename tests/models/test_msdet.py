@@ -18,8 +18,8 @@ SMALL = MsDetConfig(input_size=64, widths=(8, 8, 16, 16, 32), stage_blocks=(1, 1
 def test_the_paper_size_has_the_papers_finest_output():
     with torch.device("meta"):
         network = MsDet(MsDetConfig(), classes=1)
-        finest = network.predict(torch.zeros(1, 1, 640, 640))[0]
-    assert finest.nodule_logits.shape == (1, 160, 160, 3)
+        raw, priors = network.predict(torch.zeros(1, 1, 640, 640))
+    assert raw.shape[1] == len(priors) == 3 * (160**2 + 80**2 + 40**2 + 20**2)
     assert network.heads[0].output.out_channels == 18
 
 

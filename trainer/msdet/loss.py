@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import box_convert, complete_box_iou_loss
 
-from models.msdet.head import LevelPrediction
+from models.msdet.head import decode
 from models.msdet.network import MsDet
 from trainer.dataset import Targets
 from trainer.overlap import iou_and_giou
@@ -21,11 +21,10 @@ def detection_loss(network: MsDet, pictures: Tensor, targets: Targets) -> Tensor
 
     Objectness is focal, which leaves nearly all the background's weight to the vessels that look most like nodules.
     """
-    levels = network.predict(pictures)
+    raw, priors = network.predict(pictures)
     truth = targets.boxes_cxcywh * pictures.shape[-1]
     with torch.autocast(pictures.device.type, enabled=False):
-        predicted = LevelPrediction(*(torch.cat([x.flatten(1, 3) for x in f], 1) for f in zip(*levels, strict=True)))
-        priors = anchor_priors(network, levels)
+        predicted = decode(raw, priors)
         owners, counted = assign(priors, truth, targets.labels)
 
         picture, anchor = (owners >= 0).nonzero(as_tuple=True)
@@ -43,17 +42,6 @@ def detection_loss(network: MsDet, pictures: Tensor, targets: Targets) -> Tensor
         surprise = (logits.sigmoid() - goal).abs() ** FOCAL_GAMMA
         score = (F.binary_cross_entropy_with_logits(logits, goal, reduction="none") * surprise * counted).sum()
     return (score + BOX_WEIGHT * box + CLASS_WEIGHT * kind) / max(1, len(boxes))
-
-
-def anchor_priors(network: MsDet, levels: list[LevelPrediction]) -> Tensor:
-    """[A, (x, y, width, height, stride)] in pixels, in the order of the flattened predictions."""
-    priors = []
-    for head, stride, level in zip(network.heads, network.config.strides, levels, strict=True):
-        sizes = head.get_buffer("anchors")
-        rows, columns = (torch.arange(count, device=sizes.device) + 0.5 for count in level.nodule_logits.shape[1:3])
-        y, x, anchor = torch.cartesian_prod(rows, columns, torch.arange(len(sizes), device=sizes.device).float()).T
-        priors.append(torch.column_stack([x * stride, y * stride, sizes[anchor.long()], torch.full_like(x, stride)]))
-    return torch.cat(priors)
 
 
 def assign(priors: Tensor, truth: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
