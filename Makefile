@@ -1,8 +1,9 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install
 HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
-.PHONY: run demo test gpu-check
+.PHONY: run demo test types pytest install-check gpu-check
 
 run: .venv/runtime.installed $(if $(HAS_GPU),.venv/gpu.installed)
 	$(BIN)/python -m realtime.run --source phantom
@@ -13,8 +14,17 @@ demo: .venv/demo.installed $(if $(HAS_GPU),.venv/gpu.installed)
 test: .venv/extras.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
+	@$(MAKE) --no-print-directory --jobs 2 types pytest
+
+types: .venv/extras.installed
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+pytest: .venv/extras.installed
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+install-check: .venv/extras.installed
+	$(BIN)/pytest --install tests/test_install.py
 
 gpu-check: $(if $(HAS_GPU),.venv/gpu.installed .venv/checks.installed)
 	$(if $(HAS_GPU),,$(error nvidia-smi finds no GPU, so there is nothing to check; `make test` needs none))
@@ -24,22 +34,22 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/gpu.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[gpu]'
-	$(BIN)/pip install --editable '.[tensorrt]' || echo 'TensorRT did not install; the cuda backend works without it'
+	$(INSTALL) --editable '.[gpu]'
+	$(INSTALL) --editable '.[tensorrt]' || echo 'TensorRT did not install; the cuda backend works without it'
 	touch $@
 
 .venv/demo.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[demo]'
+	$(INSTALL) --editable '.[demo]'
 	touch $@ .venv/runtime.installed
 
 .venv/checks.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[train,dev]'
+	$(INSTALL) --editable '.[train,dev]'
 	touch $@
 
 .venv/extras.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[train,demo,dicom-sr,tensorrt-rtx,dev]'
+	$(INSTALL) --editable '.[train,demo,dicom-sr,tensorrt-rtx,dev]'
 	touch $@ .venv/runtime.installed .venv/demo.installed .venv/checks.installed

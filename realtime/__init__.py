@@ -1,5 +1,6 @@
 """Sources → detector → tracking → sinks, joined by the pipeline. See docs/api.md."""
 
+import _nodulescope  # noqa: F401  # first, in case the user has a `models` of their own
 from models.errors import UserError
 from models.processing import Detections, Region
 from realtime.api import examine_scan, track

@@ -7,15 +7,24 @@ from models.bundle import open_bundle
 from realtime import load_detector
 from tests.support import ROOT
 
+SLOW_FIRST = ("trainer", "export", "demo", "realtime", "kernels")
+
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the GPU; for tests/kernels and tests/gpu")
+    parser.addoption("--install", action="store_true", help="let tests/test_install.py make environments with pip")
 
 
 def pytest_configure(config):
     if not config.getoption("--gpu"):
         os.environ.update(CUDA_VISIBLE_DEVICES="", TRITON_INTERPRET="1")  # read as the kernels are imported
         os.environ["OMP_NUM_THREADS"] = "1"  # beside another worker, PyTorch's threads spin for each other
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order. With the short ones last, they finish together."""
+    ranks = {folder: rank for rank, folder in enumerate(SLOW_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
 
 
 @pytest.fixture(scope="session", autouse=True)
