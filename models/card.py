@@ -80,6 +80,8 @@ class Accuracy(msgspec.Struct, frozen=True):
     recall: float | None
     normal_images_boxed: float | None
     hit_rate: float | None = None  # CT only: by LUNA16's rule, at half a false positive a slice
+    f1: float | None = None  # this and the next are missing from older cards
+    ap_by_size: dict[str, float | None] = {}  # COCO's small, medium and large
 
 
 class TrainingData(msgspec.Struct, frozen=True):

@@ -14,7 +14,8 @@ from models.documents import write_json
 from models.errors import UserError
 from realtime.detector import load_detector
 from trainer.coco import LabelledSet, read_coco
-from trainer.metrics import FALSE_POSITIVES_PER_SLICE, coco_results, measure
+from trainer.accuracy.curves import FALSE_POSITIVES_PER_SLICE
+from trainer.metrics import coco_results, measure
 from trainer.prediction import predict
 
 

@@ -1,69 +1,125 @@
-"""COCO's average precision, through pycocotools, and what a score threshold finds and misses."""
+"""COCO's average precision, and what a score threshold finds and misses."""
 
-import contextlib
-import io
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
-from models.boxes import Floats, box_centres, box_iou, box_sizes
+from models.boxes import Floats
 from models.card import ANY_NODULE, Accuracy, Thresholds
 from models.errors import UserError
 from models.processing import Detections
+from trainer.accuracy.bootstrap import Copies, share
+from trainer.accuracy.curves import HitRate, PrecisionRecall
+from trainer.accuracy.matching import EXCUSED, FALSE, SIZES, Matches, box_xywh, match_set
 from trainer.coco import LabelledSet
 
 HIT_IOU = 0.5
-FALSE_POSITIVES_PER_SLICE = 0.5
-Record = dict[str, Any]
+AT_50, AT_75 = 0, 5  # places in matching.IOUS
+ANY_CLASS = "any class"
 
 
-def coco_results(data: LabelledSet, found: list[Detections], classes: list[str]) -> list[Record]:
-    """Detections as COCO results, in the file's own ids. Classes match by name."""
-    return [
-        {"image_id": image.id, "category_id": data.category_ids[name], "bbox": _xywh(box), "score": float(score)}
-        for image, detections in zip(data.images, found, strict=True)
-        for name in scored_names(data, classes)
-        for box, score in zip(detections.boxes, _class_scores(detections, name, classes), strict=True)
-    ]
+class Counts(NamedTuple):
+    """Of any class, at the threshold."""
+
+    lesions: int
+    lesions_found: int
+    false_boxes: int
+    normal_images: int
+    normal_images_boxed: int
+
+
+class Scoring:
+    """A set's detections, matched once. `copies` says how often each image counts."""
+
+    def __init__(
+        self, data: LabelledSet, found: list[Detections], classes: list[str], threshold: float, is_ct: bool = False
+    ) -> None:
+        self.once: Copies = np.ones(len(data.images), np.int64)
+        any_class, names = _match_any_class(data, found), scored_names(data, classes)
+
+        def curves_by_size(name: str) -> dict[str, PrecisionRecall]:
+            scores = [_class_scores(detections, name, classes) for detections in found]
+            matches = any_class if names == [ANY_NODULE] else match_set(data, found, scores, name)
+            return {size: PrecisionRecall(matches, size) for size in SIZES}
+
+        self._curves = {name: curves_by_size(name) for name in names}
+        self._any_class = None if names == [ANY_NODULE] else PrecisionRecall(any_class)
+        self._counts = _counts_by_image(data, any_class, threshold)
+        self._hit_rate = HitRate(data, found) if is_ct else None
+
+    def counts(self, copies: Copies) -> Counts:
+        return Counts(*(self._counts @ copies).tolist())
+
+    def curves(self, copies: Copies) -> dict[str, np.ndarray]:
+        """Precision [IOUS, RECALLS] of each class that has nodules and, where classes are told apart, of ANY_CLASS."""
+        curves = {name: by_size["all"].precision(copies) for name, by_size in self._curves.items()}
+        curves[ANY_CLASS] = self._any_class.precision(copies) if self._any_class else None
+        return {name: curve for name, curve in curves.items() if curve is not None}
+
+    def accuracy(self, copies: Copies) -> Accuracy:
+        curves, counts = self.curves(copies), self.counts(copies)
+        by_class, boxes = [curves.get(name) for name in self._curves], counts.lesions_found + counts.false_boxes
+        return Accuracy(
+            images=int(copies.sum()),
+            ap=_mean(by_class),
+            ap50=_mean(by_class, AT_50),
+            ap75=_mean(by_class, AT_75),
+            ap_by_size={
+                size: _mean(by_size[size].precision(copies) for by_size in self._curves.values())
+                for size in SIZES
+                if size != "all"
+            },
+            ap50_by_class={name: _mean([curves.get(name)], AT_50) for name in self._curves},
+            ap50_any_class=_mean([curves.get(ANY_CLASS if self._any_class else ANY_NODULE)], AT_50),
+            precision=share(counts.lesions_found, boxes),
+            recall=share(counts.lesions_found, counts.lesions),
+            f1=share(2 * counts.lesions_found, boxes + counts.lesions) if counts.lesions else None,
+            normal_images_boxed=share(counts.normal_images_boxed, counts.normal_images),
+            hit_rate=self._hit_rate(copies) if self._hit_rate else None,
+        )
 
 
 def measure(
     data: LabelledSet, found: list[Detections], classes: list[str], threshold: float, is_ct: bool = False
 ) -> Accuracy:
+    scoring = Scoring(data, found, classes, threshold, is_ct)
+    return scoring.accuracy(scoring.once)
+
+
+def named_figures(accuracy: Accuracy) -> dict[str, float | None]:
+    """Under the names that tables and files give them."""
+    return {
+        "AP": accuracy.ap,
+        "AP50": accuracy.ap50,
+        "AP75": accuracy.ap75,
+        **{f"AP, {size}": value for size, value in accuracy.ap_by_size.items()},
+        **{f"AP50, {name}": value for name, value in accuracy.ap50_by_class.items()},
+        f"AP50, {ANY_CLASS}": accuracy.ap50_any_class,
+        "precision": accuracy.precision,
+        "recall": accuracy.recall,
+        "F1": accuracy.f1,
+        "normal images boxed": accuracy.normal_images_boxed,
+        "hit rate": accuracy.hit_rate,
+    }
+
+
+def mean_ap(accuracies: list[Accuracy]) -> float:
+    """One figure for several sets, each weighted by its number of pictures."""
+    return float(np.average([a.ap or 0.0 for a in accuracies], weights=[a.images for a in accuracies]))
+
+
+def coco_results(data: LabelledSet, found: list[Detections], classes: list[str]) -> list[dict[str, Any]]:
+    """Detections as COCO results, in the file's own ids. Classes match by name."""
     names = scored_names(data, classes)
-    by_class = _precision_table(data, found, classes, names)
-    any_class = by_class if names == [ANY_NODULE] else _precision_table(data, found, classes, [ANY_NODULE])
-    scores, hits = scored_hits(data, found)
-    normal = [d for image, d in zip(data.images, found, strict=True) if not image.names]
-    return Accuracy(
-        images=len(data.images),
-        ap=_mean(by_class),
-        ap50=_mean(by_class[0]),
-        ap75=_mean(by_class[5]),
-        ap50_by_class={name: _mean(by_class[0, :, k]) for k, name in enumerate(names)},
-        ap50_any_class=_mean(any_class[0]),
-        precision=_mean(hits[scores >= threshold]),
-        recall=_mean(np.arange(nodule_count(data)) < hits[scores >= threshold].sum()),
-        normal_images_boxed=_mean(np.array([(d.scores >= threshold).any() for d in normal])),
-        hit_rate=hit_rate(data, found) if is_ct else None,
-    )
-
-
-def hit_rate(data: LabelledSet, found: list[Detections]) -> float | None:
-    """The share of nodules hit at `FALSE_POSITIVES_PER_SLICE`, by LUNA16's rule.
-
-    A hit has its centre within the nodule's radius. Further hits, and those on ignored regions, count neither way.
-    """
-    best_scores, false_scores = [], []
-    for image, detections in zip(data.images, found, strict=True):
-        distances = np.linalg.norm(box_centres(detections.boxes)[:, None] - box_centres(image.boxes), axis=-1)
-        hits = distances < box_sizes(image.boxes).mean(1) / 2
-        best_scores.append((hits * detections.scores[:, None]).max(0, initial=0)[~image.ignored])
-        false_scores.append(detections.scores[~hits.any(1)])
-    beyond = np.sort(np.concatenate(false_scores))[::-1][int(FALSE_POSITIVES_PER_SLICE * len(found)) :]
-    return _mean(np.concatenate(best_scores) > beyond.max(initial=0))
+    return [
+        {"image_id": image.id, "category_id": data.category_ids[name], "bbox": box, "score": float(score)}
+        for image, detections in zip(data.images, found, strict=True)
+        for name in names
+        for box, score in zip(
+            box_xywh(detections.boxes).tolist(), _class_scores(detections, name, classes), strict=True
+        )
+    ]
 
 
 def nodule_count(data: LabelledSet) -> int:
@@ -72,17 +128,10 @@ def nodule_count(data: LabelledSet) -> int:
 
 def scored_hits(data: LabelledSet, found: list[Detections]) -> tuple[Floats, Floats]:
     """Each detection's score, and 1 if it is the first on a nodule of any class, else 0."""
-    rows = []
-    for image, detections in zip(data.images, found, strict=True):
-        free = ~image.ignored
-        for score, ious in zip(detections.scores, box_iou(detections.boxes, image.boxes), strict=True):
-            if (ious[free] >= HIT_IOU).any():
-                free[np.argmax(ious * free)] = False
-                rows.append((score, 1))
-            elif not (ious[image.ignored] >= HIT_IOU).any():
-                rows.append((score, 0))
-    scores, hits = np.array(rows, np.float32).reshape(-1, 2).T
-    return scores, hits
+    matches = _match_any_class(data, found)
+    outcomes = matches.outcomes[0, AT_50]
+    counted = outcomes != EXCUSED
+    return matches.scores[counted], (outcomes[counted] >= 0).astype(np.float32)
 
 
 def choose_thresholds(results: list[tuple[LabelledSet, list[Detections]]]) -> Thresholds:
@@ -115,48 +164,22 @@ def _class_scores(detections: Detections, name: str, classes: list[str]) -> Floa
     return detections.scores * detections.class_probabilities[:, classes.index(name)]
 
 
-def _precision_table(data: LabelledSet, found: list[Detections], classes: list[str], names: list[str]) -> Floats:
-    """[IoU thresholds, recall levels, names], with -1 where a class has no nodules."""
-    truth, results = [], []
-    for index, (image, detections) in enumerate(zip(data.images, found, strict=True)):
-        for category, name in enumerate(names):
-            for box, label, ignored in zip(image.boxes, image.names, image.ignored, strict=True):
-                if label == name or names == [ANY_NODULE]:
-                    truth.append(_record(index, category, box) | {"iscrowd": int(ignored)})
-            for box, score in zip(detections.boxes, _class_scores(detections, name, classes), strict=True):
-                results.append(_record(index, category, box) | {"score": float(score)})
-
-    def indexed(annotations: list[Record]) -> COCO:
-        coco = COCO()
-        coco.dataset = {
-            "images": [{"id": index} for index in range(len(data.images))],
-            "categories": [{"id": category} for category in range(len(names))],
-            "annotations": [record | {"id": number} for number, record in enumerate(annotations, 1)],
-        }
-        coco.createIndex()
-        return coco
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = COCOeval(indexed(truth), indexed(results), "bbox")
-        evaluation.params.areaRng, evaluation.params.maxDets = evaluation.params.areaRng[:1], [100]
-        evaluation.evaluate()
-        evaluation.accumulate()
-    return evaluation.eval["precision"][..., 0, 0]
+def _match_any_class(data: LabelledSet, found: list[Detections]) -> Matches:
+    return match_set(data, found, [detections.scores for detections in found])
 
 
-def _record(image: int, category: int, box: Floats) -> Record:
-    return {"image_id": image, "category_id": category, "bbox": _xywh(box), "area": float(box_sizes(box).prod())}
+def _counts_by_image(data: LabelledSet, matches: Matches, threshold: float) -> np.ndarray:
+    """[the fields of Counts, images]"""
+    outcomes, shown = matches.outcomes[0, AT_50], matches.scores >= threshold
+    hits, false = (
+        np.bincount(matches.images[shown & chosen], minlength=len(data.images))
+        for chosen in (outcomes >= 0, outcomes == FALSE)
+    )
+    normal = np.array([not image.names for image in data.images])
+    return np.stack([matches.nodules[0], hits, false, normal, normal & (false > 0)])
 
 
-def _xywh(box: Floats) -> list[float]:
-    return [*box[:2].tolist(), *box_sizes(box).tolist()]
-
-
-def _mean(values: np.ndarray) -> float | None:
-    defined = values[values >= 0]
-    return round(float(defined.mean()), 4) if defined.size else None
-
-
-def mean_ap(accuracies: list[Accuracy]) -> float:
-    """One figure for several sets, each weighted by its number of pictures."""
-    return float(np.average([a.ap or 0.0 for a in accuracies], weights=[a.images for a in accuracies]))
+def _mean(curves: Iterable[np.ndarray | None], iou: int | slice = slice(None)) -> float | None:
+    """The area under these classes' curves, without the classes that have no nodules."""
+    areas = [curve[iou].mean() for curve in curves if curve is not None]
+    return share(sum(areas), len(areas))

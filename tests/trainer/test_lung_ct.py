@@ -19,7 +19,7 @@ from tests.ct.files import flipped, write_volume
 from tests.support import assert_one_line_error, run
 from trainer.coco import read_coco
 from trainer.config import MsDetRecipe, SliceAugmentationConfig, load_config
-from trainer.metrics import hit_rate
+from trainer.metrics import measure
 from trainer.msdet import augment
 from trainer.msdet.loss import assign
 from trainer.sample import IGNORED
@@ -112,7 +112,8 @@ def test_the_hit_rate_allows_half_a_false_positive_a_slice(prepared):
 
     # Four slices allow two false positives, so the third, at 0.5, ends the count. A second hit is not false.
     slices = [found((15, 0.9), (16, 0.8)), found((21, 0.7), (19, 0.6)), found((40, 0.6), (15, 0.4)), found((40, 0.5))]
-    assert hit_rate(dataclasses.replace(data, images=[image] * 4), slices) == 0.5
+    data = dataclasses.replace(data, images=[dataclasses.replace(image, names=["nodule"])] * 4)
+    assert measure(data, slices, ["nodule"], 0.5, is_ct=True).hit_rate == 0.5
 
 
 @pytest.mark.parametrize("seed", range(8))
