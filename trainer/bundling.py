@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 MAX_AP_LOSS = 0.01  # that reduced precision may cost
 CALIBRATION_PICTURES = 128
 LIMIT = "It misses nodules, and boxes things that are not nodules. No box does not mean no nodule."
+FINE_TUNED = "It was fine-tuned from {parent} and measured on the new data only: it may do worse on that model's data."
 
 
 class _Credit(msgspec.Struct):
@@ -35,6 +36,8 @@ class _Credit(msgspec.Struct):
 
 def make_bundle(network: Network, method: Method, splits: Splits, folder: Path) -> Bundle:
     card = _unmeasured_card(network, splits, [*method.limits, LIMIT])
+    if method.parent:
+        card = _with_ancestry(card, method.parent)
     calibration = method.data.plain_pictures(CALIBRATION_PICTURES)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         bundle = write_bundle(network, card, Path(staging), calibration, method.parity_pictures())
@@ -58,6 +61,13 @@ def _unmeasured_card(network: Network, splits: Splits, limits: list[str]) -> Mod
         ],
         limits=limits + [credit.limit for credit in credits if credit.limit],
     )
+
+
+def _with_ancestry(card: ModelCard, parent: Bundle) -> ModelCard:
+    """The parent's data is still in the weights, and so are its terms, its patients and its faults."""
+    inherited = [data for data in parent.card.training_data if data not in card.training_data]
+    limits = dict.fromkeys([*parent.card.limits, *card.limits, FINE_TUNED.format(parent=parent.name)])
+    return replace(card, training_data=inherited + card.training_data, limits=list(limits))
 
 
 def _patients(data: LabelledSet) -> list[str]:

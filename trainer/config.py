@@ -1,16 +1,18 @@
 """A training recipe. The defaults are the paper's."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from models.card import Architecture
 from models.documents import Positive, read_document
+from models.errors import UserError
 from models.msdet.config import MsDetConfig
 from models.prior_detr.config import PriorDetrConfig
 
 CONFIG_FOLDER = Path(__file__).with_name("configs")
+Settings = dict[str, Any]  # a recipe's keys as they are written, unchecked
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0)]
 Scale = Annotated[float, msgspec.Meta(gt=0, le=4)]
@@ -49,6 +51,7 @@ class AugmentationConfig(Section, frozen=True):
     splice: Share = 0.0  # scan lines from another picture, with or without its nodules
     overlay: Share = 0.0  # another picture shows through, with its nodules
     calipers: Share = 0.0
+    body_mark: Share = 0.0
     plain_ending: Share = 0.0  # the last share of the epochs has one scan a picture
 
 
@@ -83,7 +86,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     model: Architecture
     optimizer: Literal["adamw", "sgd"] = "adamw"
     epochs: Positive = 200
-    batch_size: Positive = 2
+    batch_size: Positive = 2  # over all processes together
     learning_rate: Weight = 1e-4
     warmup: Share = 0.0  # share of the steps
     weight_decay: Weight = 1e-4
@@ -120,18 +123,33 @@ class MsDetRecipe(Recipe, frozen=True, kw_only=True):
     gradient_clip: Weight = 10.0
 
 
+AnyRecipe = PriorDetrRecipe | MsDetRecipe
+
+
 class _NamedModel(msgspec.Struct, frozen=True):
     name: Literal["prior-detr", "msdet"] = "prior-detr"
 
 
-class _AnyRecipe(msgspec.Struct):
+class _NamesItsModel(msgspec.Struct):
     model: _NamedModel = _NamedModel()
 
 
-def load_config(name_or_file: str) -> PriorDetrRecipe | MsDetRecipe:
+def load_config(name_or_file: str, **changes: Any) -> AnyRecipe:
+    return as_recipe(read_settings(name_or_file) | changes, name_or_file)
+
+
+def read_settings(name_or_file: str) -> Settings:
+    """From a shipped recipe's name, a TOML or JSON recipe, or a run's run.json."""
     shipped = {path.stem: path for path in sorted(CONFIG_FOLDER.glob("*.toml"))}
-    path = shipped.get(name_or_file, Path(name_or_file))
     remedy = f"give a TOML or JSON recipe (docs/training.md), or one of {', '.join(shipped)}"
-    if read_document(path, _AnyRecipe, remedy).model.name == "msdet":
-        return read_document(path, MsDetRecipe, remedy)
-    return read_document(path, PriorDetrRecipe, remedy)
+    settings = read_document(shipped.get(name_or_file, Path(name_or_file)), Settings, remedy)
+    return settings["config"] if isinstance(settings.get("config"), dict) else settings
+
+
+def as_recipe(settings: Settings, origin: str) -> AnyRecipe:
+    try:
+        if msgspec.convert(settings, _NamesItsModel).model.name == "msdet":
+            return msgspec.convert(settings, MsDetRecipe, strict=False)
+        return msgspec.convert(settings, PriorDetrRecipe, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{origin} is not valid: {error}; docs/training.md describes a recipe") from error

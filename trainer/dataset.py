@@ -50,12 +50,13 @@ def _one_thread(worker: int) -> None:
 
 
 class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
-    """An item is one step's batch."""
+    """An item is one step's batch, or this process's share of it."""
 
     def __init__(self, images: list[LabelledImage], classes: list[str], recipe: R) -> None:
         self.images, self.classes, self.recipe = images, classes, recipe
         self.framing = Framing(recipe.model)
         self.steps_per_epoch = -(-len(images) // recipe.batch_size)
+        self.process, self.processes = 0, 1
 
     @abstractmethod
     def nodule_sizes(self) -> Floats:
@@ -81,8 +82,11 @@ class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
     def __getitem__(self, step: int) -> tuple[Tensor, Targets]:
         epoch, place = divmod(step, self.steps_per_epoch)
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.images))
-        rng = np.random.default_rng([self.recipe.seed, epoch, 1 + place])  # a last 0 would repeat the order's seed
-        return collate([self.augmented(i, rng, epoch) for i in np.array_split(order, self.steps_per_epoch)[place]])
+        batch = np.array_split(order, self.steps_per_epoch)[place]
+        share = np.resize(batch, max(len(batch), self.processes))[self.process :: self.processes]  # never empty
+        # Last zeros do not change a seed, so place 0 would repeat the order's.
+        rng = np.random.default_rng([self.recipe.seed, epoch, 1 + place, self.process])
+        return collate([self.augmented(index, rng, epoch) for index in share])
 
     def labels_of(self, image: LabelledImage) -> NDArray[np.int64]:
         known = [self.classes.index(name) if name in self.classes else len(self.classes) for name in image.names]

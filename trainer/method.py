@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from torch import Tensor, nn
 
 from models.boxes import Pixels
+from models.bundle import Bundle
 from models.networks import Network
 from trainer.dataset import Targets, TrainingSet
 
@@ -12,9 +13,10 @@ from trainer.dataset import Targets, TrainingSet
 class Method(Protocol):
     data: TrainingSet[Any]
     limits: list[str]  # that any model made this way has
+    parent: Bundle | None  # that is being fine-tuned
 
     def new_network(self, resuming: bool) -> Network:
-        """With its priors fitted to the data."""
+        """The parent's; or else a fresh one, with its priors fitted to the data."""
 
     def freeze(self, network: Any) -> nn.Module:
         """Stop some layers from learning, and return them."""

@@ -1,9 +1,11 @@
 """The training, validation and test splits of the data folders."""
 
 import hashlib
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from models.card import ModelCard
 from models.errors import UserError
 from models.prior_detr.shape_prior import COMPONENTS
 from trainer.coco import LabelledImage, LabelledSet, class_names, read_coco
@@ -31,13 +33,15 @@ class Splits:
         return hashlib.sha256(ascii(labels).encode()).hexdigest()
 
 
-def read_splits(folders: list[Path]) -> Splits:
-    """Each folder holds train.json, and may hold val.json and test*.json."""
+def read_splits(folders: list[Path], parent: ModelCard | None = None) -> Splits:
+    """Each folder holds train.json, and may hold val.json and test*.json. `parent` is being fine-tuned."""
     train = [read_coco(folder / "train.json") for folder in folders]
     validation, test = (
         [read_coco(path) for folder in folders for path in sorted(folder.glob(pattern))]
         for pattern in ("val.json", "test*.json")
     )
+    if parent:
+        validation, test = ([without_training_patients(data, parent) for data in sets] for sets in (validation, test))
     splits = Splits(train, validation, test, class_names(train))
     if len({data.name for data in train}) < len(train):
         raise UserError("two --data folders have the same name, which the model card goes by; rename one")
@@ -52,6 +56,17 @@ def read_splits(folders: list[Path]) -> Splits:
             if shared := _identities(trained_on, siblings) & _identities(held_out, siblings):
                 raise UserError(f"{min(shared)} is in both {trained_on.path} and {held_out.path}; keep it in one")
     return splits
+
+
+def without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSet:
+    unseen = [image for image in data.images if not card.was_trained_on(*image.patient_identifiers)]
+    if not unseen:
+        raise UserError(f"the model was trained on every patient in {data.path}; give a held-out set")
+    if seen := len(data.images) - len(unseen):
+        logging.getLogger(__name__).warning(
+            "%s: left out %d images of patients that the model was trained on", data.name, seen
+        )
+    return replace(data, images=unseen)
 
 
 def _identities(data: LabelledSet, with_groups: bool) -> set[str]:

@@ -1,61 +1,142 @@
 """python -m trainer.train"""
 
+import logging
+from contextlib import nullcontext
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
-from models.bundle import CARD
+from models.bundle import CARD, WEIGHTS, Bundle, open_bundle
+from models.card import ModelCard
 from models.command_line import progress_bar, run_command
 from models.documents import read_document, write_json
 from models.errors import UserError
-from trainer.config import MsDetRecipe, PriorDetrRecipe, load_config
-from trainer.splits import read_splits
+from trainer.config import AnyRecipe, Settings, as_recipe, load_config
+from trainer.fine_tuning import fine_tuning_recipe
+from trainer.splits import Splits, read_splits
+
+if TYPE_CHECKING:
+    from models.networks import Network
+    from trainer.loop import Trainer
+
+log = logging.getLogger(__name__)
+
+WORK, RUN, CHECKPOINT, TEACHER_CHECKPOINT = "training", "run.json", "checkpoint.pt", "teacher.pt"
 
 
 class _Run[R](msgspec.Struct):
     config: R
     data_fingerprint: str
+    parent_sha256: str | None = None  # of the weights that are fine-tuned
 
 
-def main(*, config: str, data: list[Path], out: Path) -> None:
-    """Train a detector and write it as a bundle. Run the same command again to resume.
+def main(
+    *,
+    data: list[Path],
+    out: Path,
+    from_: str | None = None,
+    config: str | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+) -> None:
+    """Fine-tune a model or train a new one, and write it as a bundle. Run the same command again to resume.
 
     Args:
-        config: A recipe's name (ultrasound, ultrasound-paper, lung-ct, lung-ct-paper), or a TOML or JSON file.
         data: Folders that hold COCO files named train.json and val.json, with their pictures.
-        out: The bundle's folder. The checkpoint and the history go in its training/ folder.
+        out: The bundle's folder. The checkpoint and TensorBoard's curves go in its training/ folder.
+        from_: The model to fine-tune: ultrasound, lung-ct, or a bundle's folder.
+        config: A recipe's name (ultrasound, ultrasound-paper, lung-ct, lung-ct-paper), or a TOML or JSON file.
+            With --from it is optional, and holds only the keys to change.
+        epochs: By default the recipe's; with --from, as many as suit the number of pictures.
+        batch_size: Pictures a step, over all processes together. By default the recipe's.
     """
-    recipe, splits = load_config(config), read_splits(data)
-    run, work = _Run(recipe, splits.fingerprint()), out / "training"
-    checkpoint, teacher_checkpoint = work / "checkpoint.pt", work / "teacher.pt"
-    if checkpoint.exists() or teacher_checkpoint.exists():
-        kind = _Run[MsDetRecipe] if isinstance(recipe, MsDetRecipe) else _Run[PriorDetrRecipe]
-        if read_document(work / "run.json", kind, "train into a new --out") != run:
-            raise UserError(f"{out} was trained with another recipe or other data; train into a new --out")
-    elif (out / CARD).exists():
-        raise UserError(f"{out} already holds a model; train into a new --out")
+    flags = {key: value for key, value in {"epochs": epochs, "batch_size": batch_size}.items() if value is not None}
+    if min(flags.values(), default=1) < 1:
+        raise UserError("--epochs and --batch-size must be 1 or more")
+    parent = None if from_ is None else open_bundle(from_)
+    if parent:
+        splits = read_splits(data, parent.card)
+        recipe = fine_tuning_recipe(parent.card.architecture, len(splits.training_images), config, flags)
+    elif config:
+        recipe, splits = load_config(config, **flags), read_splits(data)
+    else:
+        raise UserError("give --from ultrasound or --from lung-ct to fine-tune a model, or --config to train a new one")
+    run = _Run(recipe, splits.fingerprint(), parent.card.sha256[WEIGHTS] if parent else None)
+    _check_folder(out, run)
+    _train_and_bundle(run, splits, parent, out)
 
+
+def _check_folder(out: Path, run: _Run[AnyRecipe]) -> None:
+    """It must hold no model, or this same run."""
+    work, remedy = out / WORK, "train into a new --out"
+    if not any((work / name).exists() for name in (CHECKPOINT, TEACHER_CHECKPOINT)):
+        if (out / CARD).exists():
+            raise UserError(f"{out} already holds a model; {remedy}")
+        return
+    stored = read_document(work / RUN, _Run[Settings], remedy)
+    if stored.data_fingerprint != run.data_fingerprint:
+        raise UserError(f"{out} was trained on other data; {remedy}")
+    if stored.parent_sha256 != run.parent_sha256:
+        raise UserError(f"{out} was started with another --from; give the same again, or {remedy}")
+    if as_recipe(stored.config, str(work / RUN)) != run.config:
+        raise UserError(f"{out} was trained with another recipe; resume that with --config {work / RUN}, or {remedy}")
+
+
+def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | None, out: Path) -> None:
     try:  # late, so that mistakes are answered before PyTorch has loaded
+        import tensorboard  # noqa: F401 (for trainer.curves)
+
         from models.prior_detr.network import PriorDetr
         from trainer.bundling import make_bundle
         from trainer.loop import Trainer
-        from trainer.msdet.method import MsDetMethod
+        from trainer.methods import method_for
         from trainer.prior_detr.method import PriorDetrMethod
         from trainer.prior_detr.teacher import TeacherMethod
+        from trainer.processes import join_processes
     except ModuleNotFoundError as error:
         raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
-    method = MsDetMethod(recipe, splits) if isinstance(recipe, MsDetRecipe) else PriorDetrMethod(recipe, splits)
-    trainer = Trainer(method, splits.validation, checkpoint)
-    write_json(work / "run.json", run)
-    with progress_bar() as progress:
-        if isinstance(method, PriorDetrMethod) and method.recipe.teacher:
-            teaching = Trainer(TeacherMethod(method.recipe, splits), splits.validation, teacher_checkpoint)
-            method.teacher = cast(PriorDetr, teaching.run(progress, "teacher's epoch")).to(trainer.device)
-        network = trainer.run(progress)
+    work, method = out / WORK, method_for(run.config, splits, parent)
+    trainer = Trainer(method, splits.validation, work / CHECKPOINT)
+    if trainer.is_main:
+        write_json(work / RUN, run)
+        _print_plan(trainer, work)
+    if isinstance(method, PriorDetrMethod) and method.recipe.teacher:
+        teaching = Trainer(TeacherMethod(method.recipe, splits), splits.validation, work / TEACHER_CHECKPOINT)
+        teacher = _run(teaching, "teacher's epoch", work / "curves" / "teacher")
+        method.teacher = cast(PriorDetr, teacher).to(trainer.device)
+    network = _run(trainer, "epoch", work / "curves" / "model")
+    join_processes().destroy_process_group()  # the others end here, and so wait for nothing
+    if not trainer.is_main:
+        return
     write_json(work / "history.json", trainer.history)
-    card = make_bundle(network, method, splits, out).card
+    if parent and trainer.kept_the_parent:
+        log.warning("no epoch validated as well as %s, so the bundle keeps its weights", parent.name)
+    print("Exporting, quantising and choosing thresholds", flush=True)
+    _print_result(make_bundle(network, method, splits, out).card, out)
+
+
+def _run(trainer: "Trainer", title: str, curves_folder: Path) -> "Network":
+    from trainer.curves import Curves
+
+    progress = progress_bar()
+    progress.disable |= not trainer.is_main
+    with progress, Curves(curves_folder, trainer.steps_done) if trainer.is_main else nullcontext() as curves:
+        return trainer.run(progress, title, curves)
+
+
+def _print_plan(trainer: "Trainer", work: Path) -> None:
+    data, parent = trainer.data, trainer.method.parent
+    classes = ", ".join(name + " (new)" * bool(parent and name not in parent.card.classes) for name in data.classes)
+    place = trainer.device.type + (f", in {data.processes} processes" if data.processes > 1 else "")
+    print(f"{len(data.images)} pictures; classes: {classes}")
+    resumed = f"; resuming after epoch {len(trainer.history)}" if trainer.history else ""
+    print(f"{trainer.recipe.epochs} epochs of {data.steps_per_epoch} steps on {place}{resumed}")
+    print(f"Curves: tensorboard --logdir {work / 'curves'}", flush=True)
+
+
+def _print_result(card: ModelCard, out: Path) -> None:
     for name, accuracy in card.accuracy[card.precision].items():
         print(f"{name}: AP {accuracy.ap}, AP50 {accuracy.ap50}")
     print(f"Bundle: {out} ({card.precision}, nodules shown from a score of {card.thresholds.show})")

@@ -1,13 +1,17 @@
 """MSDet, as the training loop sees it."""
 
+from typing import cast
+
 from torch import Tensor
 
 from models.boxes import Pixels
+from models.bundle import Bundle
 from models.msdet.network import MsDet
 from realtime.ct.phantom import ChestPhantom
 from realtime.ct.scan import Scan
 from trainer.config import MsDetRecipe
 from trainer.dataset import Targets
+from trainer.inheritance import inherited_network
 from trainer.method import Method
 from trainer.msdet.dataset import SliceSet
 from trainer.msdet.loss import detection_loss
@@ -15,13 +19,16 @@ from trainer.splits import Splits
 
 
 class MsDetMethod(Method):
-    def __init__(self, recipe: MsDetRecipe, splits: Splits) -> None:
+    def __init__(self, recipe: MsDetRecipe, splits: Splits, parent: Bundle | None = None) -> None:
+        self.parent = parent
         self.recipe, self.data = recipe, SliceSet(splits.training_images, splits.classes, recipe)
         self.limits = ["It was trained on single axial slices, and has not been validated clinically."]
         if recipe.augmentation.simulated_nodule:
             self.limits.append("Simulated nodules (solid, ground-glass, and masses up to 60 mm) were part of training.")
 
     def new_network(self, resuming: bool) -> MsDet:
+        if self.parent:
+            return cast(MsDet, inherited_network(self.parent, self.data.classes))
         network = MsDet(self.recipe.model, len(self.data.classes))
         network.fit_anchors(self.data.nodule_sizes())
         return network

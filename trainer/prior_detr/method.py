@@ -1,24 +1,31 @@
 """Prior-Guided DETR, as the training loop sees it."""
 
+from itertools import takewhile
+from typing import cast
+
 from torch import Tensor, nn
 
 from export.quantise import on_quantisation_grid
 from models.boxes import Pixels
+from models.bundle import Bundle
 from models.prior_detr.network import PriorDetr
 from models.prior_detr.shape_prior import ShapePrior
 from realtime.sources.phantom import SCAN_AREA, Phantom
 from trainer.config import PriorDetrRecipe
 from trainer.dataset import Targets
+from trainer.inheritance import inherited_network
 from trainer.method import Method
 from trainer.prior_detr.dataset import UltrasoundSet
 from trainer.prior_detr.loss import detection_loss
 from trainer.splits import Splits
 
 PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
+ROUNDED_ERROR = 2e-3  # of weights: storing them in float16 gives about 3e-4, and rounding to INT8 1e-2 or more
 
 
 class PriorDetrMethod(Method):
-    def __init__(self, recipe: PriorDetrRecipe, splits: Splits) -> None:
+    def __init__(self, recipe: PriorDetrRecipe, splits: Splits, parent: Bundle | None = None) -> None:
+        self.parent = parent
         self.teacher: PriorDetr | None = None  # set once it is trained
         self.recipe, self.data = recipe, UltrasoundSet(splits.training_images, splits.classes, recipe)
         self.limits = [
@@ -26,6 +33,8 @@ class PriorDetrMethod(Method):
         ]
 
     def new_network(self, resuming: bool) -> PriorDetr:
+        if self.parent:
+            return cast(PriorDetr, inherited_network(self.parent, self.data.classes))
         network = PriorDetr(self.recipe.model, len(self.data.classes), self.recipe.pretrained and not resuming)
         sizes = self.data.nodule_sizes()
         for module in network.modules():
@@ -36,6 +45,8 @@ class PriorDetrMethod(Method):
     def freeze(self, network: PriorDetr) -> nn.Module:
         """The first layers suffer most from INT8. Rounded now, they cost nothing later: the rest adapts to them."""
         backbone, stages = network.backbone, self.recipe.frozen_stages
+        if self.parent:  # what it kept rounded stays so
+            stages = max(stages, len(list(takewhile(_is_rounded, backbone.stages))))
         frozen = nn.ModuleList([backbone.stem, *backbone.stages[:stages]] if stages else []).requires_grad_(False)
         for module in frozen.modules():
             if isinstance(module, nn.Conv2d):
@@ -52,3 +63,8 @@ class PriorDetrMethod(Method):
     def parity_pictures(self) -> list[Pixels]:
         phantom = Phantom()
         return [self.data.framing.prepare(phantom.screen(index), SCAN_AREA) for index in PARITY_FRAMES]
+
+
+def _is_rounded(stage: nn.Module) -> bool:
+    weights = [module.weight.detach() for module in stage.modules() if isinstance(module, nn.Conv2d)]
+    return all((on_quantisation_grid(weight) - weight).norm() <= ROUNDED_ERROR * weight.norm() for weight in weights)
