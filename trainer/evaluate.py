@@ -4,19 +4,20 @@ import dataclasses
 import logging
 from pathlib import Path
 
-from rich.console import Console
-from rich.markup import escape
-from rich.table import Table
-
-from models.card import Accuracy, ModelCard, Precision
+from models.card import ModelCard, Precision
 from models.command_line import run_command
 from models.documents import write_json
 from models.errors import UserError
 from realtime.detector import load_detector
+from trainer.accuracy.mistakes import find_mistakes
+from trainer.accuracy.plot import write_curves
+from trainer.accuracy.sheet import write_sheet
+from trainer.accuracy.summary import summarise
 from trainer.coco import LabelledSet, read_coco
-from trainer.accuracy.curves import FALSE_POSITIVES_PER_SLICE
-from trainer.metrics import coco_results, measure
+from trainer.metrics import Scoring, coco_results, scored_names
 from trainer.prediction import predict
+
+FIGURES, CURVES, ERRORS, SHEET = "figures.json", "precision-recall.svg", "errors.json", "errors.png"
 
 
 def main(
@@ -26,6 +27,7 @@ def main(
     backend: str = "auto",
     precision: Precision | None = None,
     predictions: Path | None = None,
+    out: Path | None = None,
 ) -> None:
     """Measure a model on labelled pictures, through the detector that realtime.run uses.
 
@@ -35,19 +37,31 @@ def main(
         backend: auto, tensorrt, tensorrt-no-plugins, cuda, openvino, onnxruntime or eager.
         precision: By default, float16 on a GPU, and on the CPU the lowest that the model card allows.
         predictions: Write the unthresholded detections here, as COCO results.
+        out: A folder for the figures as JSON, precision-recall curves, and a list and a sheet of the errors.
     """
     labelled = read_coco(data)
     if predictions and predictions.is_file() and not predictions.read_bytes().lstrip().startswith(b"["):
         raise UserError(f"{predictions} exists and is not a results file; choose another --predictions")
+    if out and out.is_file():
+        raise UserError(f"{out} is a file; give a folder as --out")
     detector = load_detector(model, backend, precision)
     card = detector.bundle.card
     labelled = _without_training_patients(labelled, card)
+    scored_names(labelled, card.classes)  # refuses an unknown class now, not after the last picture
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
     found = predict(detector, labelled)
     if predictions:
         write_json(predictions, coco_results(labelled, found, card.classes))
-    print(f"{labelled.name}: {detector.bundle.name} on {detector.backend.name} in {detector.backend.precision}")
-    accuracy = measure(labelled, found, card.classes, card.thresholds.show, detector.framing.is_ct)
-    Console().print(_table(accuracy, card.thresholds.show))
+    scoring = Scoring(labelled, found, card.classes, card.thresholds.show, detector.framing.is_ct)
+    print(summary := summarise(labelled, scoring, detector))
+    if out:
+        mistakes = find_mistakes(labelled, found, card.classes, card.thresholds.show)
+        write_json(out / FIGURES, summary)
+        write_json(out / ERRORS, [mistake.record() for mistake in mistakes])
+        write_curves(out / CURVES, scoring.curves(scoring.once), summary)
+        write_sheet(out / SHEET, mistakes, detector.framing, summary.title)
+        print(f"\nSaved in {out}: {FIGURES}, {CURVES}, {ERRORS} and {SHEET}")
 
 
 def _without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSet:
@@ -57,26 +71,6 @@ def _without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSe
     if seen := len(data.images) - len(unseen):
         logging.getLogger(__name__).warning("left out %d images of patients that the model was trained on", seen)
     return dataclasses.replace(data, images=unseen)
-
-
-def _table(accuracy: Accuracy, threshold: float) -> Table:
-    figures = {
-        "AP": accuracy.ap,
-        "AP50": accuracy.ap50,
-        "AP75": accuracy.ap75,
-        **{f"AP50, {escape(name)}": value for name, value in accuracy.ap50_by_class.items()},
-        "AP50, any class": accuracy.ap50_any_class,
-        f"precision at {threshold}": accuracy.precision,
-        f"recall at {threshold}": accuracy.recall,
-        f"normal images boxed at {threshold}": accuracy.normal_images_boxed,
-    }
-    if accuracy.hit_rate is not None:
-        figures[f"hit at {FALSE_POSITIVES_PER_SLICE} false positives a slice"] = accuracy.hit_rate
-    table = Table(box=None, show_header=False, pad_edge=False)
-    table.add_row("images", str(accuracy.images))
-    for name, value in figures.items():
-        table.add_row(name, "-" if value is None else f"{value:.3f}")
-    return table
 
 
 if __name__ == "__main__":

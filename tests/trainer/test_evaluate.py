@@ -1,18 +1,20 @@
 import json
+import re
+from xml.etree import ElementTree
 
-import numpy as np
 import pytest
+from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from models.errors import UserError
-from models.processing import Detections
 from tests.support import SHARED, needs_real_data, run, write_coco
+from tests.trainer.made_up import CLASSES, found, labelled, labelled_set
+from trainer import evaluate
+from trainer.accuracy.mistakes import find_mistakes
 from trainer.coco import read_coco
 from trainer.metrics import choose_thresholds, measure
 from trainer.prediction import predict
-
-CLASSES = ["benign", "malignant"]
 
 
 @pytest.fixture
@@ -27,11 +29,6 @@ def edited(path, change):
     return path
 
 
-def found(boxes, scores, benign=1.0):
-    classes = np.tile([benign, 1 - benign], (len(scores), 1))
-    return Detections(np.array(boxes, np.float32).reshape(-1, 4), np.array(scores, np.float32), classes)
-
-
 def test_printed_figures_are_pycocotools_own_on_the_written_predictions(coco_path, tmp_path):
     results = tmp_path / "results.json"
     printed = run("trainer.evaluate", "--model", "ultrasound", "--data", coco_path, "--predictions", results).stdout
@@ -40,10 +37,53 @@ def test_printed_figures_are_pycocotools_own_on_the_written_predictions(coco_pat
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()
-    figures = dict(line.rsplit(None, 1) for line in printed.splitlines()[1:])
-    assert [float(figures[name]) for name in ("AP", "AP50", "AP75")] == pytest.approx(evaluation.stats[:3], abs=6e-4)
+    figures = dict(re.split(r"  +", line)[:2] for line in printed.splitlines()[1:])
+    names = ("AP", "AP50", "AP75", "AP, small", "AP, medium", "AP, large")
+    assert [float(figures[name].replace("-", "-1")) for name in names] == pytest.approx(evaluation.stats[:6], abs=6e-4)
     assert evaluation.stats[1] > 0.4
     assert min(result["score"] for result in json.loads(results.read_text())) < 0.1
+
+
+def test_out_gets_the_figures_the_curves_and_the_errors(coco_path, tmp_path, detector, monkeypatch, capsys):
+    def in_pairs(document):
+        for place, image in enumerate(document["images"]):
+            image["group"] = f"patient {place // 2}"
+
+    images = read_coco(edited(coco_path, in_pairs)).images
+    detections = [found([400, 200, 450, 250], [0.99]), found([], [])] + [found(i.boxes, [0.99]) for i in images[2:]]
+    monkeypatch.setattr(evaluate, "load_detector", lambda *_: detector)
+    monkeypatch.setattr(evaluate, "predict", lambda *_: detections)
+    evaluate.main(model="ultrasound", data=coco_path, out=(out := tmp_path / "new" / "out"))
+
+    saved = json.loads((out / "figures.json").read_text())
+    assert (saved["images"], saved["groups"], saved["figures"]["F1"]["value"]) == (6, 3, 0.8)
+    assert saved["figures"]["recall"] == {"value": 0.8, "low": 0, "high": 1}
+    assert re.search(r"recall at [\d.]+ +0.800  0.000-1.000  4 of 5 lesions found", capsys.readouterr().out)
+    errors = [(error["kind"], error["image_id"]) for error in json.loads((out / "errors.json").read_text())]
+    assert errors == [("miss", 70), ("false positive", 0), ("wrong class", 215), ("wrong class", 240)]
+    texts = list(ElementTree.parse(out / "precision-recall.svg").getroot().itertext())
+    assert f"benign: AP {saved['figures']['AP50, benign']['value']:.3f}" in texts
+    colours = {colour for _, colour in Image.open(out / "errors.png").getcolors(2**24)}
+    assert {(0x56, 0xB4, 0xE9), (0xFF, 0xB0, 0)} < colours
+    with pytest.raises(UserError, match="is a file"):
+        evaluate.main(model="ultrasound", data=coco_path, out=coco_path)
+
+
+def test_each_mistake_has_one_kind_and_the_worst_come_first():
+    lesion, half_off, far = [0, 0, 40, 40], [20, 0, 60, 40], [200, 200, 240, 240]
+    cases = [
+        (found(lesion, [0.3]), [("miss", "best score 0.30")]),
+        (found(far, [0.6]), [("miss", "no box fits, at any score"), ("false positive", "score 0.60")]),
+        (found([lesion, half_off], [0.9, 0.8]), [("false positive", "score 0.80")]),
+        (found(half_off, [0.7]), [("poor box", "IoU 0.33, score 0.70")]),
+        (found(lesion, [0.7], benign=0.2), [("wrong class", "benign as malignant 0.80")]),
+        (found([lesion, far], [0.7, 0.4]), []),
+    ]
+    data = labelled_set([labelled(number, lesion, ["benign"]) for number in range(len(cases))])
+    mistakes = find_mistakes(data, [detections for detections, _ in cases], CLASSES, 0.5)
+    for number, (_, expected) in enumerate(cases):
+        assert [(m.kind, m.remark) for m in mistakes if m.image.id == number] == expected
+    assert [mistake.image.id for mistake in mistakes] == [1, 0, 2, 1, 3, 4]
 
 
 def test_classes_match_by_name_and_nodule_means_any(coco_path):

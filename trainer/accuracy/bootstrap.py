@@ -18,8 +18,8 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    def interval(self, style: str) -> str:
-        return "" if self.low is None else f"{self.low:{style}}-{self.high:{style}}"
+    def interval(self, style: str) -> str | None:
+        return None if self.low is None else f"{self.low:{style}}-{self.high:{style}}"
 
 
 def bootstrap(
