@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 
@@ -15,6 +16,7 @@ from trainer import bundling
 from trainer.coco import read_coco
 from trainer.video import evaluate, sensitivities, sweeps, tune
 from trainer.video.clips import find_clips
+from trainer.video.intervals import Stretches
 from trainer.video.labels import Label, read_labels
 from trainer.video.recording import record
 from trainer.video.scoring import Showing, score_videos
@@ -52,6 +54,23 @@ def test_figures_of_a_case_that_can_be_worked_out():
     assert (accuracy.lesions, accuracy.tracked, accuracy.ids_per_lesion, accuracy.id_switches) == (2, 1, 2, 2)
     assert accuracy.first_box_s == pytest.approx([0.3])
     assert (accuracy.false_tracks_per_minute, accuracy.normal_frames_boxed) == pytest.approx((30, 1 / 9))
+
+
+@pytest.mark.parametrize(("videos", "drawn"), [(2, "100 stretches of about 4 s"), (100, "100 videos")])
+def test_intervals_draw_many_videos_whole_and_a_few_in_stretches(videos, drawn):
+    def video(passes):  # of 4 s: every other lesion is tracked, and each of the rest comes with a false track
+        labels = [Label(4 * place + 1, number, BOX) for place, number in enumerate(passes)]
+        shown = [()] * 4 * len(passes)
+        for label in labels:
+            shown[label.frame] = (TrackedNodule(label.id, np.add(BOX, label.id % 2 * 99), 1, ()),)
+        return Showing(labels, range(len(shown)), shown)
+
+    showings = [video(passes) for passes in np.split(np.arange(100), videos)]
+    stretches = Stretches(showings)
+    tracked, false = map(dataclasses.astuple, stretches.estimates(score_videos(showings)))
+    assert str(stretches) == drawn
+    assert tracked == pytest.approx((0.5, 0.4, 0.6), abs=0.015)  # 1.96 standard errors of 0.05
+    assert false == pytest.approx((7.5, 6, 9), abs=0.2)
 
 
 def test_a_video_without_lesions_or_boxes_is_scored():
@@ -119,6 +138,7 @@ def test_evaluation_prints_figures_and_says_that_they_are_simulated(video, capsy
     evaluate.main(videos=[video.parent])
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "lesions tracked 2 2 2 2" in lines
+    assert "95% interval" + " 100%-100%" * 4 in lines
     assert "simulated" in lines[-1]
 
 

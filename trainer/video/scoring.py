@@ -32,6 +32,14 @@ class Showing(NamedTuple):
         return (self.times_s[-1] - self.times_s[0]) * len(self.times_s) / max(len(self.times_s) - 1, 1)
 
 
+class Beginnings(NamedTuple):
+    """The first frame of each, counted on through all the videos."""
+
+    lesions: list[int]
+    tracked: list[int]
+    false_tracks: list[int]
+
+
 @dataclass(frozen=True)
 class VideoAccuracy:
     """None stands where there is nothing to measure the figure on."""
@@ -45,6 +53,7 @@ class VideoAccuracy:
     id_switches: int
     normal_frames_boxed: float | None
     hota: Hota
+    beginnings: Beginnings
 
     @property
     def false_tracks_per_minute(self) -> float:
@@ -54,6 +63,7 @@ class VideoAccuracy:
 class _Look(NamedTuple):
     """A lesion on one frame."""
 
+    frame: int
     time_s: float
     track: Hashable | None
 
@@ -64,26 +74,40 @@ def score_videos(videos: list[Showing]) -> VideoAccuracy:
     hits = [[look for look in looks if look.track] for looks in lesions]
     tracks = [[look.track for look in found] for found in hits if found]
     normal = [boxed for video in videos for boxed in _normal_frames_boxed(video)]
+    offsets = itertools.accumulate((len(video.shown) for video in videos), initial=0)
+    beginnings = Beginnings(
+        lesions=[looks[0].frame for looks in lesions],
+        tracked=[
+            looks[0].frame
+            for looks, found in zip(lesions, hits, strict=True)
+            if len(found) >= TRACKED_SHARE * len(looks)
+        ],
+        false_tracks=[
+            offset + frame for video, offset in zip(videos, offsets, strict=False) for frame in false_tracks(video)
+        ],
+    )
     return VideoAccuracy(
         minutes=sum(video.duration_s for video in videos) / 60,
         lesions=len(lesions),
-        tracked=sum(len(found) >= TRACKED_SHARE * len(looks) for looks, found in zip(lesions, hits, strict=True)),
-        false_tracks=sum(map(count_false_tracks, videos)),
+        tracked=len(beginnings.tracked),
+        false_tracks=len(beginnings.false_tracks),
         first_box_s=[found[0].time_s - looks[0].time_s for looks, found in zip(lesions, hits, strict=True) if found],
         ids_per_lesion=float(np.mean([len(set(ids)) for ids in tracks])) if tracks else None,
         id_switches=sum(before != after for ids in tracks for before, after in itertools.pairwise(ids)),
         normal_frames_boxed=float(np.mean(normal)) if normal else None,
         hota=measure_hota(frames),
+        beginnings=beginnings,
     )
 
 
-def count_false_tracks(video: Showing) -> int:
-    """Ids that never come near a label, be it an ignored one."""
-    false = {nodule.id for nodules in video.shown for nodule in nodules}
+def false_tracks(video: Showing) -> list[int]:
+    """The first frame of each id that never comes near a label, be it an ignored one."""
+    first = {nodule.id: frame for frame in reversed(range(len(video.shown))) for nodule in video.shown[frame]}
+    false = set(first)
     for frame, labels in by_frame(video.labels).items():
         if suspects := [nodule for nodule in video.shown[frame] if nodule.id in false]:
             false -= {nodule.id for nodule in itertools.compress(suspects, _iou(labels, suspects).max(0) >= NEAR_IOU)}
-    return len(false)
+    return sorted(first[track] for track in false)
 
 
 def _normal_frames_boxed(video: Showing) -> list[bool]:
@@ -108,12 +132,12 @@ def _follow_lesions(frames: list[Overlaps], times_s: list[float]) -> list[list[_
     """As in CLEAR MOT, a lesion stays with the track of its last frame for as long as that one hits it."""
     looks = defaultdict[Hashable, list[_Look]](list)
     last: dict[Hashable, Hashable] = {}
-    for (lesions, tracks, iou), time_s in zip(frames, times_s, strict=True):
+    for frame, (lesions, tracks, iou) in enumerate(frames):
         held = [[last.get(lesion) == track for track in tracks] for lesion in lesions]
         matched = {lesions[r]: tracks[c] for r, c in _match(iou, 1000 * np.reshape(held, iou.shape)).items()}
         last = matched if iou.size else last
         for lesion in lesions:
-            looks[lesion].append(_Look(time_s, matched.get(lesion)))
+            looks[lesion].append(_Look(frame, times_s[frame], matched.get(lesion)))
     return list(looks.values())
 
 

@@ -15,7 +15,7 @@ from trainer.metrics import scored_hits
 from trainer.prediction import predict
 from trainer.video.clips import find_clips
 from trainer.video.recording import Recording, record
-from trainer.video.scoring import count_false_tracks
+from trainer.video.scoring import false_tracks
 from trainer.video.sweeps import lesion_stills, normal_stills, write_sweeps
 
 FALSE_TRACKS_PER_MINUTE = (1.5, 3.0, 6.0)  # at low, normal and high
@@ -57,12 +57,12 @@ def video_levels(videos: list[Recording], thresholds: Thresholds) -> Levels:
     minutes, candidates = sum(video.as_run.duration_s for video in videos) / 60, _candidates(thresholds.show)
 
     @functools.cache
-    def false_tracks(candidate: float) -> int:
+    def false_count(candidate: float) -> int:
         levels = Sensitivities(Levels(*[thresholds.show] * 3), Levels(*[candidate] * 3))
-        return sum(count_false_tracks(video.tracked(replace(thresholds, sensitivities=levels))) for video in videos)
+        return sum(len(false_tracks(video.tracked(replace(thresholds, sensitivities=levels)))) for video in videos)
 
     def lowest(rate: float) -> float:
-        return candidates[bisect.bisect_left(candidates[:-1], True, key=lambda c: false_tracks(c) <= rate * minutes)]
+        return candidates[bisect.bisect_left(candidates[:-1], True, key=lambda c: false_count(c) <= rate * minutes)]
 
     return Levels(*map(lowest, FALSE_TRACKS_PER_MINUTE))
 
