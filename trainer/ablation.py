@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from models.card import Accuracy
 from trainer.config import MsDetRecipe, PriorDetrRecipe
+from trainer.metrics import named_figures
 
 FULL, SECOND_SEED, BARE = "full", "second-seed", "no-modules"
 MODULES_OFF: dict[type, dict[str, dict[str, Any]]] = {
@@ -53,5 +54,6 @@ def _table(data: str, outcomes: dict[str, Outcome]) -> str:
 
 
 def _figures(accuracy: Accuracy) -> dict[str, float]:
-    figures = {"AP": accuracy.ap, "AP50": accuracy.ap50, "AP75": accuracy.ap75, "hit rate": accuracy.hit_rate}
-    return {name: value for name, value in figures.items() if value is not None}
+    if len(accuracy.ap50_by_class) == 1:  # these would only repeat AP50
+        accuracy = replace(accuracy, ap50_by_class={}, ap50_any_class=None)
+    return {name: value for name, value in named_figures(accuracy).items() if value is not None}
