@@ -14,9 +14,7 @@ from pydicom.pixels import get_decoder
 
 
 def decode(syntax: str, encoded: bytes, options: dict[str, Any]) -> np.ndarray:
-    decoder = get_decoder(syntax)
-    plugin = "pyjpegls" if "pyjpegls" in decoder.available_plugins else ""  # twice as fast as GDCM
-    return decoder.as_array(encapsulate([encoded]), decoding_plugin=plugin, **options)[0]
+    return get_decoder(syntax).as_array(encapsulate([encoded]), **options)[0]
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
-"""Decodes compressed frames in other processes.
+"""Decodes compressed frames, several at once.
 
-GDCM holds the interpreter's lock, so threads do not help; and on a damaged frame it prints, or aborts.
+All but JPEG-LS go to other processes: GDCM holds the interpreter's lock, and on a damaged frame it prints, or aborts.
 """
 
 import os
@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -23,6 +24,7 @@ from models.errors import UserError
 from realtime.damage import reporting_damage
 
 MAX_DECODERS = min(4, CORES)
+_FRAMES_AHEAD = 2  # a decoder, so that none waits for the reader
 _END_OF_JPEG = b"\xff\xd9"  # also of JPEG-LS and JPEG 2000
 _PADDING_BYTES = 64
 
@@ -49,11 +51,10 @@ def require_whole_jpeg(data: bytes) -> None:
         raise ValueError("the frame is cut off")  # codecs would make up the rest
 
 
-class _Decoder:
+class _Process:
     """Works on one frame at a time. A damaged one ends it."""
 
     def __init__(self) -> None:
-        self._file_name = ""
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", Path(__file__).with_name("decoder_process.py")],
@@ -65,21 +66,17 @@ class _Decoder:
         )
         self._frames, self._results = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
 
-    def submit(self, frame: Encoded) -> None:
-        self._file_name = frame.file_name
-        with reporting_damage(self._file_name):
-            pickle.dump((frame.syntax, frame.data, frame.options), self._frames)
-            self._frames.flush()
-
-    def result(self) -> np.ndarray:
-        with reporting_damage(self._file_name):
-            pixels = pickle.load(self._results)
-            self._printed.seek(0)
-            if b"Corrupt JPEG" in self._printed.read():  # libjpeg only warns, and makes up the rest
-                raise ValueError("the frame is corrupt")
+    def decode(self, frame: Encoded) -> np.ndarray:
+        pickle.dump((frame.syntax, frame.data, frame.options), self._frames)
+        self._frames.flush()
+        pixels = pickle.load(self._results)
+        self._printed.seek(0)
+        if b"Corrupt JPEG" in self._printed.read():  # libjpeg only warns, and makes up the rest
+            raise ValueError("the frame is corrupt")
         return pixels
 
     def close(self) -> None:
+        """Also from another thread, which ends a call of `decode`."""
         self._process.kill()
         self._process.wait()
         for stream in (self._frames, self._results, self._printed):
@@ -88,47 +85,58 @@ class _Decoder:
 
 
 class Decoders:
-    """They start with the first compressed frame, and serve file after file until they are closed."""
+    """They start as they are needed, and serve file after file until they are closed."""
 
-    def __init__(self, most_frames: int = sys.maxsize) -> None:
-        self._count = min(most_frames, MAX_DECODERS)
-        self._idle: list[_Decoder] = []
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MAX_DECODERS, "nodulescope-decode")
+        self._started: list[_Process] = []
+        self._idle: list[_Process] = []
 
     def decode[K](self, frames: Iterable[tuple[K, Encoded | np.ndarray]]) -> Generator[tuple[K, np.ndarray]]:
         """Compressed frames keep their order, and an error comes after those before it. Arrays pass straight on."""
-        busy: deque[tuple[K, _Decoder]] = deque()
-        failure: Exception | None = None
-        pending = iter(frames)
-        try:
-            while True:
-                try:
-                    key, frame = next(pending)
-                except Exception as error:
-                    failure = None if isinstance(error, StopIteration) else error
-                    break
-                if not isinstance(frame, Encoded):
-                    yield key, frame
-                    continue
-                if not busy:  # together, as the first submission waits for a start
-                    self._idle += [_Decoder() for _ in range(self._count - len(self._idle))]
-                finished = [] if self._idle else [self._finish(busy)]
-                busy.append((key, self._idle.pop()))
-                busy[-1][1].submit(frame)
-                yield from finished
-            while busy:
-                yield self._finish(busy)
-        finally:
-            for _, decoder in busy:
-                decoder.close()
-        if failure:
-            raise failure
+        busy: deque[tuple[K, Future[np.ndarray]]] = deque()
+
+        def finished(leaving: int = 0) -> Iterator[tuple[K, np.ndarray]]:
+            while len(busy) > leaving:
+                key, pixels = busy.popleft()
+                yield key, pixels.result()
+
+        unread = iter(frames)
+        while True:
+            try:
+                key, frame = next(unread)
+            except Exception as error:
+                yield from finished()
+                if isinstance(error, StopIteration):
+                    return
+                raise
+            if isinstance(frame, Encoded):
+                busy.append((key, self._threads.submit(self._decoded, frame)))
+                yield from finished(leaving=_FRAMES_AHEAD * MAX_DECODERS)
+            else:
+                yield key, frame
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        for wait in (False, True):  # first those that a thread may be waiting for, then any that one has just started
+            self._threads.shutdown(wait, cancel_futures=True)
+            for process in self._started:
+                process.close()
 
-    def _finish[K](self, busy: deque[tuple[K, _Decoder]]) -> tuple[K, np.ndarray]:
-        key, decoder = busy[0]
-        pixels = decoder.result()
-        self._idle.append(busy.popleft()[1])
-        return key, pixels
+    def _decoded(self, frame: Encoded) -> np.ndarray:
+        if frame.syntax in uid.JPEGLSTransferSyntaxes:
+            from realtime.dicom.jpeg_ls import decode_jpeg_ls
+
+            with reporting_damage(frame.file_name):
+                return decode_jpeg_ls(frame.data, frame.options)
+        try:
+            process = self._idle.pop()
+        except IndexError:
+            self._started.append(process := _Process())
+        try:
+            with reporting_damage(frame.file_name):
+                pixels = process.decode(frame)
+        except UserError:
+            process.close()
+            raise
+        self._idle.append(process)
+        return pixels

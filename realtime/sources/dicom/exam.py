@@ -10,13 +10,13 @@ from realtime.damage import reporting_damage
 from realtime.dicom.decoders import Decoders
 from realtime.sources.dicom.catalogue import Catalogue
 from realtime.sources.dicom.file import STILL_INTERVAL_S, UltrasoundFile
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source, SourceInfo
 from realtime.storage import Storage, StoredFile, distinct_names
 
 MAX_LISTED_FAULTS = 10
 
 
-class Exam:
+class Exam(Source):
     """Gives every frame that can be read, and then an error that names each file that could not."""
 
     def __init__(self, path: Path, catalogue: Catalogue) -> None:
@@ -38,7 +38,7 @@ class Exam:
 
     def frames(self) -> Frames:
         faults, time_s = list(self._faults), -STILL_INTERVAL_S
-        with Storage() as storage, closing(Decoders(self._frame_count)) as decoders:
+        with Storage() as storage, closing(Decoders()) as decoders:
             for name, file in self._files.items():
                 start_s, count = time_s + STILL_INTERVAL_S, 0
                 try:
