@@ -12,7 +12,7 @@ from numpy.random import Generator
 from models.command_line import run_command
 from realtime.ct.lungs import GRID_MM
 from realtime.ct.phantom import TISSUE_HU, SimulatedNodule
-from realtime.ct.reading.protocol import Series
+from realtime.ct.reading.protocol import MAX_VOXELS, Series
 from realtime.ct.reading.studies import find_studies
 from realtime.ct.scan import Scan, open_scan
 from realtime.ct.simulation import simulated_nodule
@@ -40,7 +40,7 @@ class _Altered:
     label: str = "a scan with simulated nodules"
     paths = ()
 
-    def read(self) -> Volume:
+    def read(self, max_voxels: int = MAX_VOXELS) -> Volume:
         return self.volume
 
 

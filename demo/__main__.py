@@ -8,7 +8,6 @@ from pathlib import Path
 
 from demo.access import PASSWORD_VARIABLE, Access
 from demo.equipment import load_equipment
-from demo.limits import limit_scan_size
 from models.card import Precision
 from models.command_line import run_command
 from models.errors import UserError
@@ -44,7 +43,6 @@ def main(
     access = Access(host, port, os.environ.pop(PASSWORD_VARIABLE, ""), certificate, key)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must not leave uploads behind
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-    limit_scan_size()
     with access.bind() as listener:
         equipment = load_equipment(model or [], backend, precision, device, mode)
         from demo.web.server import serve  # Gradio is slow to load, so mistakes are reported first

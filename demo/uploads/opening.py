@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from demo import limits
 from demo.uploads.unpacking import unpack_zips
 from demo.uploads.vetting import vet_file, vet_video
 from models.errors import UserError
@@ -53,7 +54,7 @@ def open_ct(folder: Path) -> Scan:
     usable = [study for study in studies if study.series or study.damaged] or studies[:1]
     if len(usable) > 1:
         raise UserError(f"the upload holds {len(usable)} scans, or parts of them; upload one at a time")
-    return open_scan(usable[0], _name(_files(folder)))
+    return open_scan(usable[0], _name(_files(folder)), limits.SCAN_VOXELS)
 
 
 def _files(folder: Path) -> list[Path]:

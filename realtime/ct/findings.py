@@ -1,16 +1,15 @@
 """The files that list a scan's nodules."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from export.backends.protocol import CPU_LANES
 from models.card import ModelCard
 from realtime.ct.markups import write_markups
 from realtime.ct.nodule import LungNodule
+from realtime.ct.parallel import in_parallel
 from realtime.ct.portrait import portrait
 from realtime.ct.sweep import Sweep
 from realtime.outputs import CANDIDATES, MARKUPS, REPORT, STRUCTURED_REPORT, TABLE
@@ -38,8 +37,7 @@ def save_findings(folder: Path, summary: RunSummary, sweep: Sweep, card: ModelCa
     _write_table(folder / TABLE, sweep, sweep.nodules)
     _write_table(folder / CANDIDATES, sweep, sweep.candidates)
     write_markups(folder / MARKUPS, sweep.nodules, sweep.incomplete)
-    with ThreadPoolExecutor(CPU_LANES) as pool:
-        pictures = list(pool.map(partial(portrait, scan), sweep.nodules))
+    pictures = in_parallel(partial(portrait, scan), sweep.nodules)
     write_report(folder / REPORT, "ct", summary, card, nodules=sweep.nodules, pictures=pictures)
     if dicom_sr:
         from realtime.ct.structured_report import write_structured_report  # pydicom is slow to load

@@ -1,14 +1,13 @@
 """Tells nodules from vessels and walls, which look alike in one slice but not in the volume."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from export.backends.protocol import CPU_LANES
 from realtime.ct.linking import Candidate, SliceBoxes, link
 from realtime.ct.nodule import LungNodule
+from realtime.ct.parallel import in_parallel
 from realtime.ct.shape import Shape, measure_shape
 from realtime.ct.volume import Volume
 
@@ -32,8 +31,7 @@ def judge(found: SliceBoxes, volume: Volume) -> list[Judged]:
         slices = found.slices[members].tolist()
         return Judged(LungNodule((x, y, z), shape.diameter_mm, score, min(slices), max(slices), slices[0]), members)
 
-    with ThreadPoolExecutor(CPU_LANES) as pool:
-        judged = sorted(pool.map(measured, link(found, volume)), key=lambda candidate: -candidate.nodule.score)
+    judged = sorted(in_parallel(measured, link(found, volume)), key=lambda candidate: -candidate.nodule.score)
 
     centres_mm = np.array([nodule.centre_mm for nodule, _ in judged])
     radii_mm = np.array([nodule.diameter_mm / 2 for nodule, _ in judged])

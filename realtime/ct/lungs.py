@@ -1,18 +1,18 @@
 """Finds the lungs in a volume, with what grows into them from the chest wall."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from models.boxes import Pixels
 from models.errors import UserError
 from models.processing import Region
+from realtime.ct.parallel import in_parallel
+from realtime.ct.parts import Mask, label_parts, label_sections
 from realtime.ct.volume import Hounsfield, Volume
-
-Mask = NDArray[np.bool_]
 
 GRID_MM = 2.0
 TISSUE_HU = -400
@@ -39,7 +39,7 @@ class Lungs:
     litres: float
     open_side_mm2: float  # where the field of view cuts them
 
-    @property
+    @cached_property
     def sections_mm2(self) -> NDArray[np.float64]:
         """[slices, (right lung, left lung)]"""
         sides = np.split(self.air, [self.midline], 2)
@@ -55,30 +55,39 @@ class Lungs:
         """255 where a slice is to be examined, in its own pixels. A ball rolled around each lung closes its dents."""
         closed = np.zeros_like(self.air[index])
         for side in (np.s_[:, : self.midline], np.s_[:, self.midline :]):
-            if self.air[index][side].any():
-                closed[side] = _closed(self.air[index][side])
+            lung = self.air[index][side]
+            x, y, width, height = cv2.boundingRect(lung.view(np.uint8))
+            if width:
+                box = np.s_[y : y + height, x : x + width]
+                closed[side][box] = _closed(lung[box])
         return self._widened(_distance_mm(~closed))
 
     def _widened(self, distance_mm: NDArray[np.float32]) -> Pixels:
         fine = cv2.resize(distance_mm, self.slice_size)
-        return np.asarray(cv2.compare(fine, np.full_like(fine, MARGIN_MM + GRID_MM / 2), cv2.CMP_LE))
+        return np.asarray(cv2.inRange(fine, 0, MARGIN_MM + GRID_MM / 2))
 
 
 def find_lungs(volume: Volume) -> Lungs:
     """`volume` must be axial. Raises `NoLungsError` if it shows none."""
     size = volume.hu.shape[2], volume.hu.shape[1]
     grid = [max(1, min(1024, round(side))) for side in np.multiply(size, volume.pixel_mm) / GRID_MM]
-    coarse = np.stack([cv2.resize(hu, grid, interpolation=cv2.INTER_AREA) for hu in volume.hu]).astype(np.int16)
-    bodies = np.stack([_body(hu) for hu in coarse])
+    coarse, bodies = (np.empty((len(volume.hu), grid[1], grid[0]), kind) for kind in (np.int16, bool))
+
+    def survey(index: int) -> None:
+        coarse[index] = cv2.resize(volume.hu[index], grid, interpolation=cv2.INTER_AREA)
+        bodies[index] = _body(coarse[index])
+
+    def mend(section: Mask, hu: Hounsfield, body: Mask) -> int:
+        _follow_to_rim(section, hu)
+        _remove_airway(section, midline)
+        return _open_cells(section, ~body & (hu <= EMPTY_HU))
+
+    in_parallel(survey, range(len(coarse)))
     air = _lung_parts(bodies & (coarse < TISSUE_HU), coarse)
     if not air.any():
         raise NoLungsError("no lungs found, so nothing was examined; give a chest CT in Hounsfield units")
-    midline = round(float(np.average(np.arange(grid[0]), weights=bodies.sum((0, 1)))))
-    open_cells = 0
-    for section, hu, body in zip(air, coarse, bodies, strict=True):
-        _follow_to_rim(section, hu)
-        _remove_airway(section, midline)
-        open_cells += _open_cells(section, ~body & (hu <= EMPTY_HU))
+    midline = round(float(np.average(np.arange(grid[0]), weights=np.count_nonzero(bodies, (0, 1)))))
+    open_cells = sum(in_parallel(mend, air, coarse, bodies))
     litres = np.count_nonzero(air) * GRID_MM**2 * volume.spacing_mm / 1e6
     return Lungs(air, midline, size, float(litres), open_cells * GRID_MM * volume.spacing_mm)
 
@@ -96,14 +105,20 @@ def _body(hu: Hounsfield) -> Mask:
 
 def _lung_parts(air: Mask, hu: Hounsfield) -> Mask:
     """The large connected parts of `air` that are lung."""
-    labels, _ = ndimage.label(air)
+    labels, inner = label_parts(air), np.stack([_inner(section) for section in air])
     sizes = np.bincount(labels[air], minlength=1)
-    boxes, lungs = ndimage.find_objects(labels), np.zeros_like(air)
-    for label in np.flatnonzero(sizes > MIN_PART_SHARE * sizes.max()):
-        part = labels[box := boxes[label - 1]] == label
-        if _is_lung(hu[box][ndimage.binary_erosion(part, np.ones((1, 3, 3)))]):
-            lungs[box] |= part
+    is_lung = sizes > MIN_PART_SHARE * sizes.max()
+    inner_labels = labels[inner]
+    by_label = hu[inner][np.argsort(inner_labels, kind="stable")]
+    starts = np.cumulative_sum(np.bincount(inner_labels, minlength=len(sizes)), include_initial=True)
+    for label in np.flatnonzero(is_lung):
+        is_lung[label] = _is_lung(by_label[starts[label] : starts[label + 1]])
+    lungs = np.stack([is_lung.take(section) for section in labels])
     return lungs & (np.count_nonzero(lungs, (1, 2)).max() * GRID_MM**2 >= MIN_LUNG_SECTION_MM2)
+
+
+def _inner(section: Mask) -> Mask:
+    return np.asarray(cv2.erode(section.view(np.uint8), np.ones((3, 3)), borderValue=0)) > 0
 
 
 def _is_lung(inner_hu: Hounsfield) -> bool:
@@ -118,8 +133,8 @@ def _follow_to_rim(section: Mask, hu: Hounsfield) -> None:
     """A round field of view can leave out the chest wall, and the body's hull then cuts through the lungs."""
     lung_like = ((hu > EMPTY_HU) & (hu < TISSUE_HU)).view(np.uint8)
     without_skin = np.asarray(cv2.morphologyEx(lung_like, cv2.MORPH_OPEN, np.ones((3, 3)))) > 0
-    labels, _ = ndimage.label(without_skin | section)
-    section |= np.isin(labels, np.unique(labels[section]))
+    count, labels = label_sections(without_skin | section)
+    section |= (np.bincount(labels[section], minlength=count) > 0).take(labels)
 
 
 def _open_cells(section: Mask, outside: Mask) -> int:
@@ -133,7 +148,7 @@ def _remove_airway(section: Mask, midline: int) -> None:
     _, labels, stats, centres = cv2.connectedComponentsWithStats(section.view(np.uint8))
     cells, longer_side = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
     airway = (cells * GRID_MM**2 < MAX_AIRWAY_MM2) & (cells > MIN_AIRWAY_FULLNESS * longer_side**2)
-    section &= ~(airway & (np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM))[np.asarray(labels, int)]
+    section &= ~(airway & (np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM)).take(labels)
 
 
 def _closed(lung: Mask) -> Mask:

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from realtime.ct.reading.protocol import MAX_VOXELS
+from realtime.ct.reading.voxels import check_size
 from realtime.ct.simulation import simulated_nodule
 from realtime.ct.volume import AIR_HU, Coordinates, Volume
 
@@ -35,7 +37,8 @@ class ChestPhantom:
         SimulatedNodule((-85.0, 35.0, -25.0), 40),
     )
 
-    def read(self) -> Volume:
+    def read(self, max_voxels: int = MAX_VOXELS) -> Volume:
+        check_size(*SHAPE, max_voxels)
         rng = np.random.default_rng(0)
         lungs = np.maximum(*(_ellipsoid(LUNG_CENTRE_MM * (side, 1, 1), LUNG_RADII_MM) for side in (-1, 1)))
         tissue = np.maximum(1 - lungs, _ellipsoid(HEART_CENTRE_MM, HEART_RADII_MM))

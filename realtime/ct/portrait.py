@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from models.boxes import Pixels
 from models.ct_processing import to_window
@@ -31,8 +30,7 @@ def portrait(scan: Scan, nodule: LungNodule) -> bytes:
 def _view(volume: Volume, nodule: LungNodule, middle_mm: Coordinates, axes: np.ndarray, width_mm: float) -> Pixels:
     step_mm = width_mm / SIDE
     offsets_mm = (np.indices((SIDE, SIDE)).T - SIDE // 2) * step_mm
-    voxels = volume.to_voxels(middle_mm + offsets_mm @ axes)
-    hu = ndimage.map_coordinates(volume.hu, np.moveaxis(voxels, -1, 0)[::-1], order=1, mode="nearest")
+    hu = volume.sample(middle_mm + offsets_mm @ axes).round().astype(np.int16)
     picture = np.asarray(cv2.cvtColor(to_window(hu), cv2.COLOR_GRAY2BGR), np.uint8)
     x, y = (axes @ (nodule.centre_mm - middle_mm) / step_mm + SIDE // 2).round().astype(int).tolist()
     cv2.circle(picture, (x, y), round((nodule.diameter_mm / 2 + 3) / step_mm) + 3, NODULE_COLOUR, 1, cv2.LINE_AA)

@@ -10,17 +10,17 @@ from models.processing import Region
 from realtime.ct.coverage import cut_sides, shortcomings
 from realtime.ct.lungs import Lungs, NoLungsError, find_lungs
 from realtime.ct.phantom import ChestPhantom
-from realtime.ct.reading.protocol import Series, Study
+from realtime.ct.reading.protocol import MAX_VOXELS, Series, Study
 from realtime.ct.volume import Volume
 from realtime.records import Frame
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source, SourceInfo
 
 MORE_LUNG = 1.05
 SLICES_PER_S = 15  # in the window and the overlay video
 
 
 @dataclass(eq=False)
-class Scan:
+class Scan(Source):
     """A source of slices, feet first."""
 
     series: Series
@@ -31,8 +31,8 @@ class Scan:
     note: str | None = None  # which series was taken, where there was a choice
 
     @classmethod
-    def of(cls, series: Series, name: str | None = None) -> Self:
-        volume = series.read().axial()
+    def of(cls, series: Series, name: str | None = None, max_voxels: int = MAX_VOXELS) -> Self:
+        volume = series.read(max_voxels).axial()
         lungs = find_lungs(volume)  # first: that it is no chest matters more than any fault
         if volume.fault:
             raise UserError(f"{series.label} cannot be used: {volume.fault}")
@@ -64,14 +64,14 @@ class Scan:
         yield from map(self.frame, range(len(self.volume.hu)))
 
 
-def open_scan(study: Study, name: str) -> Scan:
+def open_scan(study: Study, name: str, max_voxels: int = MAX_VOXELS) -> Scan:
     """The study's best series that shows lungs; or, if that cuts them off, a later one that shows more."""
     if not study.series:
         raise (UserError if study.damaged else NoLungsError)(study.refusal)
     best: Scan | None = None
     for series in study.series:
         try:
-            scan = Scan.of(series, name)
+            scan = Scan.of(series, name, max_voxels)
         except NoLungsError:
             if best is None and series is study.series[-1]:
                 raise

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from realtime.ct.volume import Coordinates, Volume
 
@@ -57,8 +56,7 @@ def _cast(volume: Volume, centre_mm: Coordinates, diameter_mm: float, reach_mm: 
     """How far each ray stays above the level halfway between the core and the lung."""
     step_mm = reach_mm / RAY_STEPS
     distances_mm = (np.arange(RAY_STEPS) + 0.5) * step_mm
-    voxels = volume.to_voxels(centre_mm + DIRECTIONS[:, None] * distances_mm[:, None])
-    hu = ndimage.map_coordinates(volume.hu, voxels.T[::-1], np.float32, order=1, mode="nearest").T
+    hu = volume.sample(centre_mm + DIRECTIONS[:, None] * distances_mm[:, None])
     lung_hu = np.percentile(hu[:, distances_mm > 0.6 * diameter_mm], 20)
     core_hu = min(MAX_CORE_HU, np.percentile(hu[:, distances_mm <= max(diameter_mm / 3, step_mm)], 70))
     contrast_hu = max(MIN_CONTRAST_HU, core_hu - lung_hu)

@@ -56,8 +56,23 @@ class Volume:
         """[..., 3] → [..., 3]. A point beyond the ends falls on the end slice."""
         points_mm = np.asarray(points_mm, float)
         slices = np.interp((points_mm - self.origins_mm[0]) @ self.normal, self.depths_mm, np.arange(len(self.hu)))
-        in_plane = (points_mm - self._origins_at(slices)) @ np.linalg.pinv(self.steps_mm)
+        in_plane = (points_mm - self._origins_at(slices)) @ self._per_mm
         return np.concatenate([in_plane, np.expand_dims(slices, -1)], -1)
+
+    def sample(self, points_mm: ArrayLike) -> NDArray[np.float32]:
+        """[..., 3] → [...]: the density, linear between voxels, and beyond the volume that of its edge."""
+        voxels = np.moveaxis(self.to_voxels(points_mm), -1, 0)[::-1]
+        neighbours, shares = [], []
+        for axis, (position, count) in enumerate(zip(voxels, self.hu.shape, strict=True)):
+            position = position.clip(0, count - 1)
+            before = position.astype(np.intp)
+            pair = np.stack([before, np.minimum(before + 1, count - 1)])
+            neighbours.append(np.expand_dims(pair, [other for other in range(3) if other != axis]))
+            shares.append((position - before).astype(np.float32))
+        hu = self.hu[*neighbours].astype(np.float32)  # [2, 2, 2, ...]
+        for share in shares:
+            hu = hu[0] + share * (hu[1] - hu[0])
+        return hu
 
     def axial(self) -> Self:
         """As radiologists view it, however it was stored: columns run left, rows back, and slices up.
@@ -87,6 +102,11 @@ class Volume:
         if volume.normal[2] < 0:
             hu, origins_mm = hu[::-1], origins_mm[::-1]
         return type(self)(hu, origins_mm, steps_mm, volume.thickness_mm, volume.fault)
+
+    @cached_property
+    def _per_mm(self) -> Coordinates:
+        """[3, 2]: the columns and rows that a millimetre along each world axis spans."""
+        return np.linalg.pinv(self.steps_mm)
 
     def _origins_at(self, slices: Coordinates) -> Coordinates:
         return np.stack([np.interp(slices, np.arange(len(self.hu)), axis) for axis in self.origins_mm.T], -1)

@@ -2,10 +2,12 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from models.ct_processing import from_window, to_window
 from realtime.ct.coverage import shortcomings
 from realtime.ct.lungs import NoLungsError, find_lungs
+from realtime.ct.parts import label_parts
 from tests.ct.chest import chest, head, some_slices
 
 
@@ -15,6 +17,15 @@ def changed(hu):
 
 def places_mm():
     return chest().to_world(np.moveaxis(np.indices(chest().hu.shape)[::-1], 0, -1))
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.35, 0.6, 1])
+@pytest.mark.parametrize("shape", [(1, 9, 7), (12, 15, 17), (9, 1, 1)])
+def test_connected_parts_are_those_that_scipy_finds(shape, share):
+    stack = np.random.default_rng(0).random(shape) < share
+    (expected, count), labels = ndimage.label(stack), label_parts(stack)
+    assert np.array_equal(labels > 0, stack)
+    assert len(set(zip(labels[stack], expected[stack], strict=True))) == len(set(labels[stack])) == count
 
 
 def test_the_window_runs_from_minus_1000_to_400():

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from dataclasses import replace
 
+import imagecodecs
 import nibabel
 import numpy as np
 import pydicom
@@ -119,10 +120,20 @@ def test_transfer_syntaxes(tmp_path, syntax):
     assert_same(read(compress(write_dicom(VOLUME, tmp_path), syntax)))
 
 
-def test_jpeg_ls_needs_no_optional_package(tmp_path, monkeypatch):
-    (tmp_path / "jpeg_ls.py").write_text("raise ImportError")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert_same(read(compress(write_dicom(VOLUME, tmp_path / "scan"), uid.JPEGLSLossless)))
+def as_jpeg_ls(stored, **overrides):
+    (dataset,) = dicom_slices(noise(1), RescaleIntercept=0, **overrides)
+    dataset.PixelData = encapsulate([imagecodecs.jpegls_encode(stored, bitspersample=12)])
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    return dataset
+
+
+def test_jpeg_ls_of_twelve_signed_bits(tmp_path):
+    dataset = as_jpeg_ls(noise(1).hu[0].view(np.uint16) & 0xFFF, BitsStored=12, HighBit=11)
+    np.testing.assert_array_equal(read(save_dicom([dataset], tmp_path)).hu, noise(1).hu)
+
+
+def test_a_jpeg_ls_frame_of_another_size_than_its_header_says(tmp_path):
+    assert_refused(save_dicom([as_jpeg_ls(np.zeros((40, 32), np.uint16))], tmp_path), "damaged")
 
 
 def test_a_compressed_multi_frame_file(tmp_path):
@@ -269,19 +280,27 @@ def test_a_member_named_outside_its_zip_is_read_without_being_written_there(tmp_
 
 def test_limits_are_refused_from_headers(tmp_path, monkeypatch):
     assert_refused(write_dicom(noise(1), tmp_path / "long", NumberOfFrames=10**9), "limit is 5000")
-    assert_refused(write_dicom(VOLUME, tmp_path / "wide", Rows=65000, Columns=65000), "voxels")
+    assert_refused(write_dicom(VOLUME, tmp_path / "wide", Rows=65000, Columns=65000), "5000 pixels a side")
     (tmp_path / "long.mha").write_text(
         "NDims = 3\nDimSize = 9 9 5001\nElementType = MET_SHORT\nElementDataFile = LOCAL\n"
     )
     assert_refused(tmp_path / "long.mha", "limit is 5000")
     header = nibabel.Nifti1Header()
-    header.set_data_shape((30000, 30000, 100))
+    header.set_data_shape((4000, 4000, 300))
     (tmp_path / "wide.nii").write_bytes(header.binaryblock)
     assert_refused(tmp_path / "wide.nii", "voxels")
     monkeypatch.setattr(storage, "MAX_UNPACKED_GIB", 1e-6)
     (study,) = find_studies(zipped(tmp_path / "wide", tmp_path / "wide.zip"))
     assert study.damaged
     assert "unpacks to more than" in study.refusal
+
+
+@pytest.mark.parametrize("suffix", ["", ".nii", ".mha"])
+def test_a_caller_may_lower_the_limit_on_voxels(tmp_path, suffix):
+    (study,) = find_studies((write_volume if suffix else write_dicom)(VOLUME, tmp_path / f"scan{suffix}"))
+    assert_same(study.series[0].read(VOLUME.hu.size))
+    with pytest.raises(UserError, match="40×32×4 voxels, and the limit is 5,119"):
+        study.series[0].read(VOLUME.hu.size - 1)
 
 
 def test_nifti_is_ras_and_may_be_scaled_sheared_and_four_dimensional(tmp_path):

@@ -13,7 +13,6 @@ from demo import limits
 from demo.uploads.opening import admit, open_ct, open_ultrasound
 from demo.uploads.receiving import receive
 from models.errors import UserError
-from realtime.ct.reading import voxels
 from realtime.sources.choice import open_source
 from tests.ct.chest import some_slices
 from tests.ct.files import noise, write_dicom, write_volume
@@ -101,6 +100,17 @@ def test_zips_are_measured_together_before_any_is_unpacked(folder, monkeypatch):
     assert_refused(folder, "unpacks to over the limit of 4 GiB")
 
 
+def test_a_zip_of_too_many_files_is_refused(folder):
+    write_zip(folder / "a.zip", dict.fromkeys(map(str, range(limits.FILES + 1)), b""), zipfile.ZIP_STORED)
+    assert_refused(folder, "5,000 files")
+
+
+def test_a_zips_huge_index_is_not_even_read(folder, monkeypatch):
+    write_zip(folder / "a.zip", {f"{number:060000}/": b"" for number in range(150)}, zipfile.ZIP_STORED)
+    monkeypatch.setattr(zipfile, "ZipInfo", None)
+    assert_refused(folder, "5,000 files")
+
+
 @pytest.mark.parametrize(
     ("members", "method", "words"),
     [
@@ -146,9 +156,7 @@ def test_ordinary_volumes_are_admitted(folder, name):
 
 
 def test_a_volume_that_would_inflate_past_the_limit_is_not_read(folder, monkeypatch):
-    monkeypatch.setattr(voxels, "MAX_VOXELS", voxels.MAX_VOXELS)  # to be restored
     monkeypatch.setattr(limits, "SCAN_VOXELS", 100)
-    limits.limit_scan_size()
     write_volume(noise(), folder / "a.nii.gz")
     with pytest.raises(UserError, match="the limit is 100;"):
         open_ct(folder)

@@ -9,6 +9,7 @@ from pydicom.dataset import Dataset
 from realtime.ct.reading.dicom_header import Header, Slice
 from realtime.ct.reading.dicom_pixels import stored_pixels
 from realtime.ct.reading.dicom_stack import stack_slices
+from realtime.ct.reading.protocol import MAX_VOXELS
 from realtime.ct.reading.voxels import check_size, to_hounsfield
 from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
 from realtime.damage import damage, reporting_damage
@@ -41,10 +42,10 @@ class DicomSeries:
         fragment = -min(count, _FEWEST_SLICES_OF_A_SCAN)
         return fragment, stack.fault is not None, not axial, not original, stack.resolution_mm, -count
 
-    def read(self) -> Volume:
+    def read(self, max_voxels: int = MAX_VOXELS) -> Volume:
         stack = self._stack
         rows, columns = stack.places[0][0].shape
-        check_size(max(len(stack.places), self._most_frames), rows, columns)
+        check_size(max(len(stack.places), self._most_frames), rows, columns, max_voxels)
         if self._damaged_files:
             raise damage(self._damaged_files[0].name)
         with reporting_damage(self.label), quietly():

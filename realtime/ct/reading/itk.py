@@ -25,7 +25,7 @@ _META_DIMENSIONS = re.compile(rb"^\s*NDims\s*[=:]\s*[1-9]\s*$", re.MULTILINE)
 _stderr_lock = threading.Lock()
 
 
-def read_with_itk(file: StoredFile, suffix: str, storage: Storage) -> Volume:
+def read_with_itk(file: StoredFile, suffix: str, storage: Storage, max_voxels: int) -> Volume:
     with storage.open(file) as stream:
         header = stream.read(_HEADER_BYTES)
     is_nrrd = suffix in (".nrrd", ".nhdr")
@@ -36,7 +36,7 @@ def read_with_itk(file: StoredFile, suffix: str, storage: Storage) -> Volume:
     with _on_disk(file, suffix, _data_file(file, header, storage), storage) as path, _native_stderr() as complaints:
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
-        check_shape(file.name, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
+        check_shape(file.name, reader.GetSize(), reader.GetNumberOfComponents() == 1, max_voxels)
         image = reader.Execute()
     if re.search(rb"(?i)failed|not read completely", complaints):  # MetaIO may say so, and still return voxels
         raise damage(file.name)

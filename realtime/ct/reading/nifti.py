@@ -18,7 +18,7 @@ _MM_PER_UNIT = {1: 1000, 3: 0.001}  # by the header's code for metres and micron
 _SILENT = logging.Logger("nifti", logging.CRITICAL + 1)  # nibabel's own prints each field it mends
 
 
-def read_nifti(stream: IO[bytes], name: str) -> Volume:
+def read_nifti(stream: IO[bytes], name: str, max_voxels: int) -> Volume:
     """A slice at a time, so that a float volume is never whole in memory."""
     compressed = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
@@ -28,7 +28,8 @@ def read_nifti(stream: IO[bytes], name: str) -> Volume:
     header: Any = kind(start[: kind.sizeof_hdr], check=False)
     header.check_fix(_SILENT)
     shape, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
-    check_shape(name, shape, scalar=dtype.kind in "iuf" and math.prod(shape[4:]) == 1)  # the fifth axis is a vector's
+    scalar = dtype.kind in "iuf" and math.prod(shape[4:]) == 1  # the fifth axis is a vector's
+    check_shape(name, shape, scalar, max_voxels)
     if header["magic"].item() != header.single_magic:
         raise damage(name, "it is a header without voxels")
 

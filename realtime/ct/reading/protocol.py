@@ -8,6 +8,7 @@ from typing import Protocol
 from realtime.ct.volume import Volume
 
 MAX_SLICES = 5000
+MAX_SLICE_SIDE = 5000  # a coronal or sagittal slice is as long as the scan
 MAX_VOXELS = 2**32
 ULTRASOUND_REFUSAL = "no lungs found: it holds ultrasound, not CT; give it alone as --source to examine it"
 
@@ -23,8 +24,8 @@ class Series(Protocol):
     def paths(self) -> Collection[Path]:
         """The files or zips on disk that it is read from."""
 
-    def read(self) -> Volume:
-        """As it is stored. Raises `UserError` if it is damaged, or past a limit."""
+    def read(self, max_voxels: int = MAX_VOXELS) -> Volume:
+        """As it is stored. Raises `UserError` if it is damaged or, before any voxel is read, past a limit."""
 
 
 @dataclass(frozen=True)

@@ -6,23 +6,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from models.errors import UserError
-from realtime.ct.reading.protocol import MAX_SLICES, MAX_VOXELS
+from realtime.ct.reading.protocol import MAX_SLICE_SIDE, MAX_SLICES
 from realtime.ct.volume import AIR_HU, Coordinates, Hounsfield, Volume
 
+_MAX_HU = 2**15 - 1
 _STEP_RANGE_MM = (1e-4, 1e3)
 _FURTHEST_ORIGIN_MM = 1e6
 
 
-def check_size(slices: int, rows: int, columns: int) -> None:
+def check_size(slices: int, rows: int, columns: int, max_voxels: int) -> None:
     if slices > MAX_SLICES:
         raise UserError(f"the scan has {slices} slices, and the limit is {MAX_SLICES}; export the chest alone")
-    if slices * rows * columns > MAX_VOXELS:
+    if max(rows, columns) > MAX_SLICE_SIDE:
         raise UserError(
-            f"the scan has {columns}×{rows}×{slices} voxels, and the limit is {MAX_VOXELS:,}; export the chest alone"
+            f"the scan's slices are {columns}×{rows}, and the limit is {MAX_SLICE_SIDE} pixels a side; scale them down"
+        )
+    if slices * rows * columns > max_voxels:
+        raise UserError(
+            f"the scan has {columns}×{rows}×{slices} voxels, and the limit is {max_voxels:,}; export the chest alone"
         )
 
 
-def check_shape(name: str, shape: tuple[int, ...], scalar: bool) -> None:
+def check_shape(name: str, shape: tuple[int, ...], scalar: bool, max_voxels: int) -> None:
     """`shape` is a volume file's columns, rows, slices and any further axes."""
     if not scalar:
         raise UserError(f"{name} has colours or vectors for voxels; give a CT volume in Hounsfield units")
@@ -30,17 +35,19 @@ def check_shape(name: str, shape: tuple[int, ...], scalar: bool) -> None:
         raise UserError(f"{name} is not a 3-D volume; give the whole scan")
     if (volumes := math.prod(shape[3:])) > 1:
         raise UserError(f"{name} holds {volumes} volumes (it is {len(shape)}-D); save each as a file of its own")
-    check_size(shape[2], shape[1], shape[0])
+    check_size(shape[2], shape[1], shape[0], max_voxels)
 
 
 def to_hounsfield(stored: np.ndarray, slope: float = 1, intercept: float = 0) -> Hounsfield:
-    """For a slice at a time, as it works on a copy in floating point."""
+    """For a slice at a time, as it works on a wider copy."""
+    if stored.dtype in (np.int16, np.uint16) and slope == 1 and intercept % 1 == 0 and abs(intercept) < 2**16:
+        return np.add(stored, int(intercept), dtype=np.int32).clip(AIR_HU, _MAX_HU).astype(np.int16)  # as most are
     with np.errstate(all="ignore"):
         hu = stored.astype(np.float32)
         hu *= slope
         hu += intercept
     np.fmax(hu, AIR_HU, out=hu)  # unlike clip, this replaces NaN
-    return np.minimum(hu, np.iinfo(np.int16).max, out=hu).round(out=hu).astype(np.int16)
+    return np.minimum(hu, _MAX_HU, out=hu).round(out=hu).astype(np.int16)
 
 
 def are_independent(steps_mm: ArrayLike) -> bool:
