@@ -80,7 +80,8 @@ def _read_mot(path: Path) -> list[Label]:
 
 def _mot_label(line: str, place: str) -> Label:
     """As in TrackEval, commas, semicolons or spaces part the columns, and a seventh column of 0 means "ignore"."""
-    cells = line.rstrip(",; \t").split(next((mark for mark in ";," if mark in line), None))
+    mark = next((mark for mark in ";," if mark in line), None)
+    cells = next(csv.reader([line.rstrip(",; \t")], delimiter=mark)) if mark else line.split()
     try:
         frame, id_, left, top, width, height, *flag = numbers = [float(cell.strip(' "')) for cell in cells[:7]]
     except ValueError as error:
