@@ -54,10 +54,14 @@ class Cart:
         self._pipeline = self._new_pipeline()
         self._results: Results
 
-    def exams(self, watchers: Sequence[Watcher] = ()) -> Iterator[Exam]:
-        """Run, and give each patient's results as their folder is closed. `watchers` see each frame first."""
+    def exams(self, watchers: Sequence[Watcher] = (), preview: Watcher = lambda _: None) -> Iterator[Exam]:
+        """Run, and give each patient's results as their folder is closed.
+
+        `watchers` see each frame just before it is written, which for CT is once the whole scan has been judged.
+        `preview` sees it as it leaves the pipeline.
+        """
         with closing(self._feed):
-            while exam := self._examine(watchers):
+            while exam := self._examine(watchers, preview):
                 yield exam
                 self._frames_left = self._frames_left and self._frames_left - exam.summary.frames
                 if self._frames_left == 0 or not self._feed.handed_over:
@@ -112,7 +116,7 @@ class Cart:
         source = self.source if self.source.info.ct else self._feed
         return Pipeline(source, self._detector, self._frames_left, self.settings.sensitivity, self.screen)
 
-    def _examine(self, watchers: Sequence[Watcher]) -> Exam | None:
+    def _examine(self, watchers: Sequence[Watcher], preview: Watcher) -> Exam | None:
         settings = self.settings
         with closing(self._pipeline.pipelined()) as frames:
             first = next(frames, None)  # a source that gives nothing leaves no folder behind
@@ -121,16 +125,18 @@ class Cart:
             self.patient += 1
             folder, overlay = self._new_folder(), Overlay.of(self.source.info, settings.malignant_class)
             self._results = Results(folder, self._pipeline, overlay, settings.record, settings.dicom_sr)
+            shown = self._until_handover(itertools.chain([first], frames), preview)
             try:
-                summary = self._results.consume(self._until_handover(itertools.chain([first], frames)), watchers)
+                summary = self._results.consume(shown, watchers)
             except (UserError, OSError) as error:
                 raise _with_whereabouts(error, folder) from error
             with suppress(UserError):  # what was read ahead, even a fault, comes again for the next patient
                 deque(frames, maxlen=0)
             return Exam(folder, summary)
 
-    def _until_handover(self, frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+    def _until_handover(self, frames: Iterable[TrackedFrame], preview: Watcher) -> Iterator[TrackedFrame]:
         for tracked in frames:
+            preview(tracked)
             yield tracked
             self._feed.mark_shown()
             if self._feed.handed_over:

@@ -14,8 +14,8 @@ from demo.uploads.opening import open_ct
 from demo.visits import Run
 from models.boxes import Pixels
 from models.processing import Region
+from realtime.cart import Cart, Settings
 from realtime.ct.scan import Scan
-from realtime.pipeline import Pipeline
 from realtime.records import TrackedFrame, TrackedNodule
 from realtime.sinks.overlay import Overlay
 
@@ -47,8 +47,8 @@ class Slices:
 def examine(equipment: Equipment, run: Run, model: str) -> str:
     scan = cast(Scan, equipment.chest) if run.is_example else open_ct(run.upload)
     slices = Slices(scan, Overlay.of(scan.info))
-    pipeline = Pipeline(scan, equipment.detectors[model])
-    summary = record(run, pipeline, lambda swept: slices.draw(swept.index), [slices.note])
+    cart = Cart(scan, equipment.detectors[model], Settings(out=run.folder))
+    summary = record(run, cart, lambda swept: slices.draw(swept.index), slices.note)
     slices.overlay = replace(slices.overlay, incomplete=summary.incomplete)
     run.draw_slice, listed, count = slices.draw, findings(run), len(scan.volume.hu)
     first_shown = next((int(row["best_slice"]) for row in listed.rows), count // 2)

@@ -42,7 +42,7 @@ def build_page(equipment: Equipment, visits: Visits) -> gr.Blocks:
         html(part("footer"))
         page.load(_link, outputs=link, **EVENT)
     page.queue(default_concurrency_limit=None, api_open=False)  # by default, visitors would wait for each other
-    page._queue.sleep_when_free = QUEUE_POLL_S  # its own 1 ms takes a twentieth of a core
+    page._queue.sleep_when_free = QUEUE_POLL_S  # Gradio has no setting for its 1 ms, a twentieth of a core
     return page
 
 

@@ -15,6 +15,7 @@ from demo import limits
 from demo.camera import STAMP, BrowserCamera
 from demo.stage import Caption, Outbox, Scene
 from demo.visits import Visits
+from demo.web import page
 from demo.workspace import PREFIX, workspace
 from models.errors import UserError
 from tests.support import command_line
@@ -90,11 +91,15 @@ def test_the_command_ignores_gradios_variables_and_leaves_nothing_behind(tmp_pat
         try:
             url = server.stdout.readline().split()[3]
             assert url.startswith("http://127.0.0.1:")
-            page = browser.open(url, timeout=60).read().decode()
+            html = browser.open(url, timeout=60).read().decode()
             assert list(tmp_path.glob(f"{PREFIX}*"))
         finally:
             server.send_signal(signal.SIGTERM)
-    assert '"analytics_enabled":false' in page
-    assert "/elsewhere" not in page
+    assert '"analytics_enabled":false' in html
+    assert "/elsewhere" not in html
     assert server.returncode == 0
     assert not list(tmp_path.glob(f"{PREFIX}*"))
+
+
+def test_gradio_still_has_the_private_field_that_the_page_sets():
+    assert 0 < page.gr.Blocks()._queue.sleep_when_free < page.QUEUE_POLL_S
