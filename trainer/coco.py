@@ -21,15 +21,20 @@ from realtime.sources.pictures import read_picture
 Id = int | str
 
 
-class _Image(msgspec.Struct):
+class SliceFields(msgspec.Struct, kw_only=True):
+    """What a CT slice's record may add to COCO's."""
+
+    pixel_mm: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    seriesuid: str | None = None
+    hard_negatives: list[tuple[float, float]] = []
+
+
+class _Image(SliceFields):
     id: Id
     file_name: str
     width: float
     height: float
     group: Id | None = None
-    pixel_mm: Annotated[float, msgspec.Meta(gt=0)] | None = None
-    seriesuid: str | None = None
-    hard_negatives: list[tuple[float, float]] = []
 
 
 class _Annotation(msgspec.Struct):
@@ -39,7 +44,7 @@ class _Annotation(msgspec.Struct):
     iscrowd: Literal[0, 1] | bool = 0
 
 
-class _Category(msgspec.Struct):
+class Category(msgspec.Struct):
     id: Id
     name: str
 
@@ -47,7 +52,7 @@ class _Category(msgspec.Struct):
 class _File(msgspec.Struct):
     images: list[_Image]
     annotations: list[_Annotation]
-    categories: list[_Category]
+    categories: list[Category]
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,7 @@ def read_coco(path: Path) -> LabelledSet:
     sizes = {image.id: (image.width, image.height) for image in file.images}
     for index, annotation in enumerate(file.annotations):
         listed = annotation.image_id in sizes and annotation.category_id in names
-        fault = _box_fault(annotation.bbox, sizes[annotation.image_id]) if listed else "an unlisted image or category"
+        fault = box_fault(annotation.bbox, sizes[annotation.image_id]) if listed else "an unlisted image or category"
         if fault:
             raise UserError(f"{path}: annotations[{index}] has {fault}; mend or remove it")
         by_image[annotation.image_id].append(annotation)
@@ -142,7 +147,7 @@ def read_coco(path: Path) -> LabelledSet:
     return LabelledSet(path, [labelled(i) for i in file.images], {name: id_ for id_, name in names.items()})
 
 
-def _box_fault(bbox: tuple[float, float, float, float], size: tuple[float, float]) -> str | None:
+def box_fault(bbox: tuple[float, float, float, float], size: tuple[float, float]) -> str | None:
     x, y, width, height = bbox
     if not np.isfinite(bbox).all():
         return "a box with a missing number"

@@ -1,101 +1,90 @@
 """python -m trainer.prepare FORMAT FOLDER"""
 
-import dataclasses
-import logging
-import sys
 from pathlib import Path
 from typing import Literal
 
-from models.card import patient_key
-from models.command_line import progress_bar, run_command
+from models.command_line import run_command
 from models.errors import UserError
-from realtime.ct.reading.studies import find_studies
-from realtime.ct.scan import open_scan
-from realtime.detector import load_detector
-from trainer.luna16.dataset import SliceFolder
-from trainer.luna16.slices import labelled_slices
-from trainer.luna16.tables import NO_MARKS, read_marks
-
-log = logging.getLogger(__name__)
-LUNG_MASKS = "seg-lungs"  # the download's folder of masks, which are named like its scans
 
 
 def main(
-    format: Literal["luna16"],
+    format: Literal["busi", "tn3k", "ddti", "masks", "yolo", "voc", "coco", "luna16"],
     folder: Path,
     /,
     *,
     out: Path,
-    annotations: Path | None = None,
-    excluded: Path | None = None,
-    negatives: int = 8,
-    mine: str | None = None,
+    patient_pattern: str | None = None,
+    patient_table: Path | None = None,
     val_share: float = 0.1,
     test_share: float = 0.1,
+    resplit: bool = False,
+    classes: list[str] | None = None,
+    empty: Literal["normal", "skip"] = "normal",
+    unlabelled: Literal["normal", "skip"] = "skip",
+    annotations: Path | None = None,
+    negatives: int = 8,
+    excluded: Path | None = None,
+    mine: str | None = None,
 ) -> None:
     """Turn a data set into a folder that trainer.train reads, split by patient.
 
     Args:
-        format: luna16: CT scans, with their nodules in a table like LUNA16's annotations.csv.
-        folder: Holds the scans, in any format that realtime.run reads.
-        out: A new folder for the pictures and their COCO files.
-        annotations: By default, the annotations.csv in the folder.
-        excluded: Findings that count neither way. By default, the annotations_excluded.csv in the folder, if any.
-        negatives: How many slices to take from each scan, besides those of its nodules.
-        mine: A model. Training slices where it finds what is no nodule are added, with those places marked.
+        format: masks is pictures, DICOM or volumes with their masks. luna16 is CT scans with a table of nodules.
+        folder: Holds the data set, unpacked.
+        out: A new folder for the pictures, their COCO files, a contact sheet and the list of skipped files.
+        patient_pattern: A regular expression, searched in each file's path within the folder. Its group is the patient.
+        patient_table: A CSV file with the columns file and patient.
         val_share: The share of patients kept for validation.
         test_share: The share of patients kept for testing.
+        resplit: Ignore the data set's own splits.
+        classes: Renames labels, as in 1=benign 2=malignant. The new name may be background or ignore; * is all others.
+        empty: What a picture is whose labels mark nothing.
+        unlabelled: What a picture is that has no label file.
+        annotations: coco: the one file to import. luna16: the table, by default the folder's annotations.csv.
+        negatives: How many slices to take from each CT scan, besides those of its nodules.
+        excluded: luna16: findings that count neither way. By default, the folder's annotations_excluded.csv, if any.
+        mine: luna16: a model. Training slices where it finds what is no nodule are added, with those places marked.
     """
-    if negatives < 0 or min(val_share, test_share) < 0 or not val_share + test_share <= 1:
-        raise UserError("--negatives and the shares cannot be negative, and the shares cannot add up to over 1")
-    if any(out.glob("*.json")):
-        raise UserError(f"{out} already holds labels; choose another --out")
-    studies = [study for study in find_studies(folder) if LUNG_MASKS not in study.name]
-    if not studies:
-        raise UserError(f"{folder} holds no CT scans; give the folder that LUNA16's subsets were unpacked into")
-    annotations = annotations or min(folder.rglob("annotations.csv"), default=None)
-    if annotations is None:
-        raise UserError(f"{folder} holds no annotations.csv; give it with --annotations")
-    excluded = excluded or min(folder.rglob("annotations_excluded.csv*"), default=None)
-    nodules, ignored = read_marks(annotations, "diameter_mm"), read_marks(excluded, "diameter_mm") if excluded else {}
-    if nodules and not any(series.uid in nodules for study in studies for series in study.series):
-        raise UserError(f"no seriesuid in {annotations} is one of the scans'; give the table that belongs to them")
-    miner = load_detector(mine) if mine else None
-    if miner:
-        miner.require_ct()
+    from trainer.importers.splitting import Shares  # late, like those below, so that --help is quick
 
-    written, taken, failures = SliceFolder(out), set(), 0
-    with progress_bar() as progress:
-        for study in progress.track(studies, description="scans"):
-            # A sibling of an annotated series shows the same nodules, and would teach them as background.
-            annotated = tuple(series for series in study.series if series.uid in nodules)
-            try:
-                scan = open_scan(dataclasses.replace(study, series=annotated or study.series), study.name)
-                if scan.uid in taken:
-                    raise UserError(f"another scan is also called {scan.uid}; rename or remove one")
-            except UserError as error:
-                log.warning("left out %s: %s", study.name, error)
-                failures += 1
-                continue
-            taken.add(scan.uid)
-            patient = scan.series.patient_id or scan.uid
-            split = _split(patient, val_share, test_share)
-            marks = nodules.get(scan.uid, NO_MARKS), ignored.get(scan.uid, NO_MARKS)
-            slices = labelled_slices(scan, *marks, negatives, miner if split == "train" else None)
-            written.add(split, scan.uid, patient, slices)
-    written.save()
-    for split, images in written.images.items():
-        count = sum(not annotation["iscrowd"] for annotation in written.annotations[split])
-        print(f"{split}: {len({i['group'] for i in images})} patients, {len(images)} slices, {count} nodule boxes")
-    if failures:
-        sys.exit(f"{failures} of {len(studies)} scans were left out")
+    shares = Shares(val_share, test_share)
+    if negatives < 0:
+        raise UserError("--negatives cannot be negative; give 0 or more")
+    if patient_pattern and patient_table:
+        raise UserError("--patient-pattern and --patient-table both name the patients; give one")
+    if format == "luna16":
+        from trainer.importers import luna16
+
+        changes = {"empty": empty != "normal", "unlabelled": unlabelled != "skip"}
+        _refuse(format, patient_pattern=patient_pattern, patient_table=patient_table, classes=classes, **changes)
+        luna16.prepare(folder, out, annotations, excluded, negatives, mine, shares)
+        return
+
+    from trainer.importers.classes import Classes
+    from trainer.importers.folder import Folder
+    from trainer.importers.job import Import
+
+    _refuse(format, excluded=excluded, mine=mine, annotations=format != "coco" and annotations)
+    _refuse(format, unlabelled=unlabelled == "normal" and format in ("busi", "tn3k", "ddti"))
+    Import(
+        format,
+        Folder(folder),
+        Classes(classes or ()),
+        shares,
+        resplit,
+        patient_pattern,
+        patient_table,
+        empty,
+        unlabelled,
+        annotations,
+        negatives,
+    ).run(out)
 
 
-def _split(patient: str, val_share: float, test_share: float) -> str:
-    """By the patient alone, so that nobody changes split when more scans are added."""
-    key = patient_key(patient)
-    place = int(key, 16) / 16 ** len(key)
-    return "val" if place < val_share else "test" if place < val_share + test_share else "train"
+def _refuse(format: str, **flags: object) -> None:
+    for name, given in flags.items():
+        if given:
+            raise UserError(f"--{name.replace('_', '-')} does not apply to {format}; leave it out")
 
 
 if __name__ == "__main__":
