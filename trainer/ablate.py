@@ -1,5 +1,6 @@
 """python -m trainer.ablate"""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -8,10 +9,10 @@ from models.command_line import progress_bar, run_command
 from models.documents import read_document, write_json
 from models.errors import UserError
 from trainer.ablation import Outcome, markdown_tables, variants
-from trainer.config import MsDetRecipe, PriorDetrRecipe, load_config
+from trainer.config import AnyRecipe, Settings, as_recipe, load_config
 from trainer.splits import Splits, read_splits
 
-TABLE = "ablation.md"
+TABLE, CHECKPOINT_SUFFIX = "ablation.md", ".pt"
 
 
 class _Record[R](msgspec.Struct):
@@ -35,6 +36,8 @@ def main(*, config: str, data: list[Path], out: Path, epochs: int | None = None,
     """
     if epochs is not None and epochs < 1:
         raise UserError("--epochs must be 1 or more")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("an ablation does not run under a launcher; start a process a GPU, each with its own --only")
     recipes = variants(load_config(config), epochs)
     if unknown := set(only or ()) - recipes.keys():
         raise UserError(f"this recipe has no variant {min(unknown)!r}; give --only some of {', '.join(recipes)}")
@@ -47,43 +50,40 @@ def main(*, config: str, data: list[Path], out: Path, epochs: int | None = None,
 
     for name in only or recipes:
         if name not in finished():
-            checkpoint = out / f"{name}.pt"
-            write_json(out / f"{name}.json", _Record(recipes[name], fingerprint))
-            outcome = _train(recipes[name], splits, checkpoint)
-            write_json(out / f"{name}.json", _Record(recipes[name], fingerprint, outcome))
-            checkpoint.unlink()
+            _train(_Record(recipes[name], fingerprint), splits, out / f"{name}.json")
     tables = markdown_tables(outcomes := finished())
     (out / TABLE).write_text(tables, "utf-8")
     print(tables)
     print(f"Saved as {out / TABLE}: {len(outcomes)} of {len(recipes)} variants")
 
 
-def _stored(path: Path, recipe: PriorDetrRecipe | MsDetRecipe, fingerprint: str) -> Outcome | None:
-    if not path.exists():
+def _stored(path: Path, recipe: AnyRecipe, fingerprint: str) -> Outcome | None:
+    """Refuses what another ablation left."""
+    if not (path.exists() or path.with_suffix(CHECKPOINT_SUFFIX).exists()):
         return None
-    kind = _Record[MsDetRecipe] if isinstance(recipe, MsDetRecipe) else _Record[PriorDetrRecipe]
-    record = read_document(path, kind, "give a new --out")
-    if (record.config, record.data_fingerprint) != (recipe, fingerprint):
+    record = read_document(path, _Record[Settings], "give a new --out")
+    if (as_recipe(record.config, str(path)), record.data_fingerprint) != (recipe, fingerprint):
         raise UserError(f"{path} is for another recipe, --epochs or data; give the same again, or a new --out")
     return record.outcome
 
 
-def _train(recipe: PriorDetrRecipe | MsDetRecipe, splits: Splits, checkpoint: Path) -> Outcome:
+def _train(record: _Record[AnyRecipe], splits: Splits, path: Path) -> None:
     try:  # late, so that mistakes are answered before PyTorch has loaded
         from trainer.loop import Trainer
-        from trainer.msdet.method import MsDetMethod
-        from trainer.prior_detr.method import PriorDetrMethod
+        from trainer.methods import method_for
         from trainer.validation import ValidationSet
     except ModuleNotFoundError as error:
         raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
-    method = MsDetMethod(recipe, splits) if isinstance(recipe, MsDetRecipe) else PriorDetrMethod(recipe, splits)
-    held_out = [ValidationSet(data, method.data.framing) for data in splits.validation + splits.test]
-    trainer = Trainer(method, splits.validation, checkpoint)
+    trainer = Trainer(method_for(record.config, splits), splits.validation, path.with_suffix(CHECKPOINT_SUFFIX))
+    held_out = trainer.validation + [ValidationSet(data, trainer.data.framing) for data in splits.test]
+    write_json(path, record)
     with progress_bar() as progress:
-        network = trainer.run(progress, f"{checkpoint.stem}, epoch").to(trainer.device)
+        network = trainer.run(progress, f"{path.stem}, epoch").to(trainer.device)
     accuracy = {each.data.name: each.measure(network, splits.classes) for each in held_out}
-    return Outcome(sum(parameter.numel() for parameter in network.parameters()), accuracy)
+    record.outcome = Outcome(sum(parameter.numel() for parameter in network.parameters()), accuracy)
+    write_json(path, record)
+    trainer.checkpoint.unlink()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from models.card import Accuracy
-from trainer.config import MsDetRecipe, PriorDetrRecipe
+from trainer.config import AnyRecipe, MsDetRecipe, PriorDetrRecipe
 from trainer.metrics import named_figures
 
 FULL, SECOND_SEED, BARE = "full", "second-seed", "no-modules"
@@ -21,7 +21,7 @@ class Outcome(msgspec.Struct, frozen=True):
     accuracy: dict[str, Accuracy]  # by data set
 
 
-def variants[R: (PriorDetrRecipe, MsDetRecipe)](recipe: R, epochs: int | None = None) -> dict[str, R]:
+def variants(recipe: AnyRecipe, epochs: int | None = None) -> dict[str, AnyRecipe]:
     """By name. Each validates only after its last epoch, so that none gains from a lucky earlier one."""
     epochs = epochs or recipe.epochs
     full = replace(recipe, epochs=epochs, validate_every=epochs)

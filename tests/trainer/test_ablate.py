@@ -49,3 +49,9 @@ def test_the_table_grows_as_variants_finish_and_none_is_trained_twice(tmp_path, 
     for change, words in [({"epochs": 2}, "another recipe"), ({"only": ["no-erd"]}, "no-sdfpr"), ({"epochs": 0}, "1")]:
         with pytest.raises(UserError, match=words):
             ablate.main(**flags | change)
+    (out / "no-dfi.pt").touch()  # of which recipe, nothing says
+    with pytest.raises(UserError, match=r"no-dfi\.json"):
+        ablate.main(**flags)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UserError, match="launcher"):
+        ablate.main(**flags)

@@ -31,7 +31,7 @@ class PrecisionRecall:
         if not (nodules := int(copies @ self._nodules)):
             return None
         weights = copies[self._images]
-        strays = np.cumulative_sum(copies[self._stray_images], include_initial=True)[self._strays_before]
+        strays = np.append(0, copies[self._stray_images].cumsum())[self._strays_before]
         hits, boxes = (self._is_hit * weights).cumsum(1), (self._counts * weights).cumsum(1) + strays
         best = np.zeros((len(IOUS), len(weights) + 1))  # the last 0 is for a recall that is never reached
         best[:, :-1] = np.maximum.accumulate((hits / np.maximum(boxes, 1))[:, ::-1], 1)[:, ::-1]
