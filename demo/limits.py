@@ -1,4 +1,4 @@
-"""What a visitor may ask of the server. The page and docs/demo.md state these."""
+"""What a visitor may ask of the server. The page and docs/limits.md state these."""
 
 GIB = 2**30
 UPLOAD_GIB = 2
