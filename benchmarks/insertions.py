@@ -12,7 +12,6 @@ from numpy.random import Generator
 from models.command_line import run_command
 from realtime.ct.lungs import GRID_MM
 from realtime.ct.phantom import TISSUE_HU, SimulatedNodule
-from realtime.ct.reading.protocol import MAX_VOXELS, Series
 from realtime.ct.reading.studies import find_studies
 from realtime.ct.scan import Scan, open_scan
 from realtime.ct.simulation import simulated_nodule
@@ -30,18 +29,6 @@ KINDS = {  # the range of diameters in millimetres, and the density
 ROUND = [*KINDS, *list(KINDS)[:3] * 2, "mass, 30-60 mm"]
 MIN_LUNG_SHARE = 0.65  # of an inserted nodule; the rest may lie in the wall, or on vessels
 SUBSLICES = (-1 / 3, 0, 1 / 3)
-
-
-@dataclasses.dataclass
-class _Altered:
-    volume: Volume
-    uid: str = "altered"
-    patient_id: str | None = None
-    label: str = "a scan with simulated nodules"
-    paths = ()
-
-    def read(self, max_voxels: int = MAX_VOXELS) -> Volume:
-        return self.volume
 
 
 def main(*, scans: Path, model: str = "lung-ct", rounds: int = 5) -> None:
@@ -76,8 +63,7 @@ def altered_scans(folder: Path, rounds: int) -> Iterator[tuple[Scan, list[tuple[
                 while not (nodule := _try_inserting(volume, original, kind, [n for _, n in inserted], rng)):
                     pass
                 inserted.append((kind, nodule))
-            series: Series = _Altered(volume)
-            yield Scan.of(series), inserted
+            yield Scan.of_volume(original.series, volume), inserted
 
 
 def _try_inserting(

@@ -32,7 +32,12 @@ class Scan(Source):
 
     @classmethod
     def of(cls, series: Series, name: str | None = None, max_voxels: int = MAX_VOXELS) -> Self:
-        volume = series.read(max_voxels).axial()
+        return cls.of_volume(series, series.read(max_voxels), name)
+
+    @classmethod
+    def of_volume(cls, series: Series, stored: Volume, name: str | None = None) -> Self:
+        """`stored` is what was read from `series`, or a changed copy."""
+        volume = stored.axial()
         lungs = find_lungs(volume)  # first: that it is no chest matters more than any fault
         if volume.fault:
             raise UserError(f"{series.label} cannot be used: {volume.fault}")
