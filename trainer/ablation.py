@@ -24,7 +24,8 @@ class Outcome(msgspec.Struct, frozen=True):
 def variants(recipe: AnyRecipe, epochs: int | None = None) -> dict[str, AnyRecipe]:
     """By name. Each validates only after its last epoch, so that none gains from a lucky earlier one."""
     epochs = epochs or recipe.epochs
-    full = replace(recipe, epochs=epochs, validate_every=epochs)
+    ema_decay = round(recipe.ema_decay ** (recipe.epochs / epochs), 8)  # or a short run would average its first weights
+    full = replace(recipe, epochs=epochs, validate_every=epochs, ema_decay=ema_decay)
     if isinstance(full, PriorDetrRecipe):
         full = replace(full, teacher=None)
     changes = {f"no-{module}": off for module, off in MODULES_OFF[type(full)].items()}

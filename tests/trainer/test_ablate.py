@@ -19,6 +19,7 @@ def differences(first, second):
 def test_variants_differ_only_in_their_modules_or_seed(config, keys):
     full, second, *others = variants(load_config(config), 7).values()
     assert (full.model, full.epochs, full.validate_every) == (load_config(config).model, 7, 7)
+    assert full.ema_decay**7 == pytest.approx(load_config(config).ema_decay ** load_config(config).epochs)
     assert differences(full, second) == {"seed"}
     assert [differences(full, other) for other in others] == [{"model"}] * 4
     assert [differences(full.model, other.model) for other in others] == [*({key} for key in keys), set(keys)]
