@@ -3,24 +3,12 @@
 import os
 from pathlib import Path
 
-import msgspec
-
-from models.command_line import progress_bar, run_command
-from models.documents import read_document, write_json
+from models.command_line import run_command
 from models.errors import UserError
-from trainer.ablation import Outcome, markdown_tables, variants
-from trainer.config import AnyRecipe, Settings, as_recipe, load_config
-from trainer.splits import Splits, read_splits
+from trainer.ablation.variants import variants
+from trainer.config import load_config
 
-TABLE, CHECKPOINT_SUFFIX = "ablation.md", ".pt"
-
-
-class _Record[R](msgspec.Struct):
-    """One variant's file. It is written before training too, to say what the checkpoint belongs to."""
-
-    config: R
-    data_fingerprint: str
-    outcome: Outcome | None = None
+TABLE = "ablation.md"
 
 
 def main(*, config: str, data: list[Path], out: Path, epochs: int | None = None, only: list[str] | None = None) -> None:
@@ -41,49 +29,16 @@ def main(*, config: str, data: list[Path], out: Path, epochs: int | None = None,
     recipes = variants(load_config(config), epochs)
     if unknown := set(only or ()) - recipes.keys():
         raise UserError(f"this recipe has no variant {min(unknown)!r}; give --only some of {', '.join(recipes)}")
-    splits = read_splits(data)
-    fingerprint = splits.fingerprint()
 
-    def finished() -> dict[str, Outcome]:
-        stored = {name: _stored(out / f"{name}.json", recipe, fingerprint) for name, recipe in recipes.items()}
-        return {name: outcome for name, outcome in stored.items() if outcome}
+    from trainer.ablation.runs import run_variants  # here, since --help and the answers above need none of them
+    from trainer.ablation.table import markdown_tables
+    from trainer.splits import read_splits
 
-    for name in only or recipes:
-        if name not in finished():
-            _train(_Record(recipes[name], fingerprint), splits, out / f"{name}.json")
-    tables = markdown_tables(outcomes := finished())
+    outcomes = run_variants(recipes, only or list(recipes), read_splits(data), out)
+    tables = markdown_tables(outcomes)
     (out / TABLE).write_text(tables, "utf-8")
     print(tables)
     print(f"Saved as {out / TABLE}: {len(outcomes)} of {len(recipes)} variants")
-
-
-def _stored(path: Path, recipe: AnyRecipe, fingerprint: str) -> Outcome | None:
-    """Refuses what another ablation left."""
-    if not (path.exists() or path.with_suffix(CHECKPOINT_SUFFIX).exists()):
-        return None
-    record = read_document(path, _Record[Settings], "give a new --out")
-    if (as_recipe(record.config, str(path)), record.data_fingerprint) != (recipe, fingerprint):
-        raise UserError(f"{path} is for another recipe, --epochs or data; give the same again, or a new --out")
-    return record.outcome
-
-
-def _train(record: _Record[AnyRecipe], splits: Splits, path: Path) -> None:
-    try:  # late, so that mistakes are answered before PyTorch has loaded
-        from trainer.loop import Trainer
-        from trainer.methods import method_for
-        from trainer.validation import ValidationSet
-    except ModuleNotFoundError as error:
-        raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
-
-    trainer = Trainer(method_for(record.config, splits), splits.validation, path.with_suffix(CHECKPOINT_SUFFIX))
-    held_out = trainer.validation + [ValidationSet(data, trainer.data.framing) for data in splits.test]
-    write_json(path, record)
-    with progress_bar() as progress:
-        network = trainer.run(progress, f"{path.stem}, epoch").to(trainer.device)
-    accuracy = {each.data.name: each.measure(network, splits.classes) for each in held_out}
-    record.outcome = Outcome(sum(parameter.numel() for parameter in network.parameters()), accuracy)
-    write_json(path, record)
-    trainer.checkpoint.unlink()
 
 
 if __name__ == "__main__":

@@ -1,21 +1,10 @@
 """python -m trainer.evaluate"""
 
-import dataclasses
-import logging
 from pathlib import Path
 
-from models.card import ModelCard, Precision
+from models.card import Precision
 from models.command_line import run_command
-from models.documents import write_json
 from models.errors import UserError
-from realtime.detector import load_detector
-from trainer.accuracy.mistakes import find_mistakes
-from trainer.accuracy.plot import write_curves
-from trainer.accuracy.sheet import write_sheet
-from trainer.accuracy.summary import summarise
-from trainer.coco import LabelledSet, read_coco
-from trainer.metrics import Scoring, coco_results, scored_names
-from trainer.prediction import predict
 
 FIGURES, CURVES, ERRORS, SHEET = "figures.json", "precision-recall.svg", "errors.json", "errors.png"
 
@@ -39,6 +28,16 @@ def main(
         predictions: Write the unthresholded detections here, as COCO results.
         out: A folder for the figures as JSON, precision-recall curves, and a list and a sheet of the errors.
     """
+    from models.documents import write_json  # here, since --help needs none of them
+    from realtime.detector import load_detector
+    from trainer.accuracy.mistakes import find_mistakes
+    from trainer.accuracy.plot import write_curves
+    from trainer.accuracy.sheet import write_sheet
+    from trainer.accuracy.summary import summarise
+    from trainer.coco import read_coco
+    from trainer.metrics import Scoring, coco_results, scored_names
+    from trainer.prediction import predict, without_training_patients
+
     labelled = read_coco(data)
     if predictions and predictions.is_file() and not predictions.read_bytes().lstrip().startswith(b"["):
         raise UserError(f"{predictions} exists and is not a results file; choose another --predictions")
@@ -46,7 +45,7 @@ def main(
         raise UserError(f"{out} is a file; give a folder as --out")
     detector = load_detector(model, backend, precision)
     card = detector.bundle.card
-    labelled = _without_training_patients(labelled, card)
+    labelled = without_training_patients(labelled, card)
     scored_names(labelled, card.classes)  # refuses an unknown class now, not after the last picture
     if out:
         out.mkdir(parents=True, exist_ok=True)
@@ -62,15 +61,6 @@ def main(
         write_curves(out / CURVES, scoring.curves(scoring.once), summary)
         write_sheet(out / SHEET, mistakes, detector.framing, summary.title)
         print(f"\nSaved in {out}: {FIGURES}, {CURVES}, {ERRORS} and {SHEET}")
-
-
-def _without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSet:
-    unseen = [image for image in data.images if not card.was_trained_on(*image.patient_identifiers)]
-    if not unseen:
-        raise UserError(f"the model was trained on every patient in {data.path}; give a held-out set")
-    if seen := len(data.images) - len(unseen):
-        logging.getLogger(__name__).warning("left out %d images of patients that the model was trained on", seen)
-    return dataclasses.replace(data, images=unseen)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ import pytest
 from models.errors import UserError
 from tests.support import TINY, write_coco
 from trainer import ablate
-from trainer.ablation import variants
+from trainer.ablation import runs
+from trainer.ablation.variants import variants
 from trainer.config import PriorDetrRecipe, TeacherConfig, load_config
 
 
@@ -36,7 +37,7 @@ def test_the_table_grows_as_variants_finish_and_none_is_trained_twice(tmp_path, 
     ablate.main(**flags, only=["full", "second-seed"])
     assert {path.name for path in out.iterdir()} == {"ablation.md", "full.json", "second-seed.json", "no-modules.json"}
 
-    monkeypatch.delattr(ablate, "_train")
+    monkeypatch.delattr(runs, "_train")
     capsys.readouterr()
     ablate.main(**flags, only=["full"])
     tables = (out / "ablation.md").read_text()

@@ -51,8 +51,8 @@ def test_out_gets_the_figures_the_curves_and_the_errors(coco_path, tmp_path, det
 
     images = read_coco(edited(coco_path, in_pairs)).images
     detections = [found([400, 200, 450, 250], [0.99]), found([], [])] + [found(i.boxes, [0.99]) for i in images[2:]]
-    monkeypatch.setattr(evaluate, "load_detector", lambda *_: detector)
-    monkeypatch.setattr(evaluate, "predict", lambda *_: detections)
+    monkeypatch.setattr("realtime.detector.load_detector", lambda *_: detector)
+    monkeypatch.setattr("trainer.prediction.predict", lambda *_: detections)
     evaluate.main(model="ultrasound", data=coco_path, out=(out := tmp_path / "new" / "out"))
 
     saved = json.loads((out / "figures.json").read_text())

@@ -29,8 +29,8 @@ def test_answers_that_change_are_counted(tmp_path, detector, monkeypatch, capsys
         return dataclasses.replace(still, pixels=np.zeros_like(still.pixels))
 
     changes = {name: CHANGES[name] for name in (UNCHANGED, "width -25%")} | {"blank": blank}
-    monkeypatch.setattr(robustness, "CHANGES", changes)
-    monkeypatch.setattr(robustness, "load_detector", lambda *_: detector)
+    monkeypatch.setattr("trainer.accuracy.steadiness.CHANGES", changes)
+    monkeypatch.setattr("realtime.detector.load_detector", lambda *_: detector)
     robustness.main(model="ultrasound", data=write_coco(tmp_path, "val", [1, 80, 220]))
     rows = {name: cells for name, *cells in (re.split(r"  +", line) for line in capsys.readouterr().out.splitlines())}
     assert rows[UNCHANGED][2:] == rows["width -25%"][2:] == ["100.0%", "0.0%", "0.0%", "0", "0"]

@@ -10,7 +10,7 @@ from models.errors import UserError
 from realtime.sources.choice import open_source
 from realtime.sources.protocol import Source
 from trainer.video.labels import Label, read_labels
-from trainer.video.sweeps import SIMULATED
+from trainer.video.sweep_files import SIMULATED
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".ts"}
 MOT_FRAMES, MOT_LABELS, MOT_INFO = "img1", "gt/gt.txt", "seqinfo.ini"

@@ -16,7 +16,7 @@ from trainer.prediction import predict
 from trainer.video.clips import find_clips
 from trainer.video.recording import Recording, record
 from trainer.video.scoring import false_tracks
-from trainer.video.sweeps import lesion_stills, normal_stills, write_sweeps
+from trainer.video.sweep_files import lesion_stills, normal_stills, write_sweeps
 
 FALSE_TRACKS_PER_MINUTE = (1.5, 3.0, 6.0)  # at low, normal and high
 LOWEST_SHARE = 0.5  # of `show`: fewer false alarms than allowed are no reason to go below this

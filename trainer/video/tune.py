@@ -2,25 +2,8 @@
 
 from pathlib import Path
 
-import msgspec
-from msgspec.structs import replace
-
-from models.bundle import CARD
 from models.command_line import run_command
-from models.documents import write_json
 from models.errors import UserError
-from realtime.detector import load_detector
-from trainer.coco import read_coco
-from trainer.video.clips import find_clips
-from trainer.video.evaluate import SIMULATED_NOTE, print_figures
-from trainer.video.recording import record
-from trainer.video.sensitivities import (
-    MIN_LESION_STILLS,
-    MIN_NORMAL_STILLS,
-    can_sweep,
-    choose_sensitivities,
-    record_sweeps,
-)
 
 
 def main(*, model: str, data: list[Path], videos: list[Path] | None = None, fps: float | None = None) -> None:
@@ -32,6 +15,24 @@ def main(*, model: str, data: list[Path], videos: list[Path] | None = None, fps:
         videos: Labelled validation videos, as for trainer.video.evaluate. By default, sweeps simulated from --data.
         fps: The rate of a folder of frames. By default, what its seqinfo.ini says.
     """
+    import msgspec  # here, since --help needs none of them
+    from msgspec.structs import replace
+
+    from models.bundle import CARD
+    from models.documents import write_json
+    from realtime.detector import load_detector
+    from trainer.coco import read_coco
+    from trainer.video.clips import find_clips
+    from trainer.video.figures import SIMULATED_NOTE, print_figures
+    from trainer.video.recording import record
+    from trainer.video.sensitivities import (
+        MIN_LESION_STILLS,
+        MIN_NORMAL_STILLS,
+        can_sweep,
+        choose_sensitivities,
+        record_sweeps,
+    )
+
     validation, clips = [read_coco(path) for path in data], find_clips(videos or [], fps=fps)
     if not clips and not can_sweep(validation):
         raise UserError(
