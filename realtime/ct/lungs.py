@@ -11,7 +11,7 @@ from models.boxes import Pixels
 from models.errors import UserError
 from models.processing import Region
 from realtime.ct.parallel import in_parallel
-from realtime.ct.parts import Mask, label_parts, label_sections
+from realtime.ct.parts import Mask, label_parts, label_section
 from realtime.ct.volume import Hounsfield, Volume
 
 GRID_MM = 2.0
@@ -105,16 +105,18 @@ def _body(hu: Hounsfield) -> Mask:
 
 def _lung_parts(air: Mask, hu: Hounsfield) -> Mask:
     """The large connected parts of `air` that are lung."""
-    labels, inner = label_parts(air), np.stack([_inner(section) for section in air])
-    sizes = np.bincount(labels[air], minlength=1)
+    labels = label_parts(air)
+    sizes = np.bincount(labels, minlength=1)
     is_lung = sizes > MIN_PART_SHARE * sizes.max()
-    inner_labels = labels[inner]
-    by_label = hu[inner][np.argsort(inner_labels, kind="stable")]
-    starts = np.cumulative_sum(np.bincount(inner_labels, minlength=len(sizes)), include_initial=True)
+    inner = np.concatenate([_inner(section)[section] for section in air])
+    inner_sizes = np.bincount(labels[inner], minlength=len(sizes))
+    ends, inner_hu = inner_sizes.cumsum(), hu[air][inner][np.argsort(labels[inner], kind="stable")]  # part by part
     for label in np.flatnonzero(is_lung):
-        is_lung[label] = _is_lung(by_label[starts[label] : starts[label + 1]])
-    lungs = np.stack([is_lung.take(section) for section in labels])
-    return lungs & (np.count_nonzero(lungs, (1, 2)).max() * GRID_MM**2 >= MIN_LUNG_SECTION_MM2)
+        is_lung[label] = _is_lung(inner_hu[ends[label] - inner_sizes[label] : ends[label]])
+    lungs = np.zeros_like(air)
+    lungs[air] = is_lung[labels]
+    lungs &= max(map(np.count_nonzero, lungs)) * GRID_MM**2 >= MIN_LUNG_SECTION_MM2
+    return lungs
 
 
 def _inner(section: Mask) -> Mask:
@@ -133,7 +135,7 @@ def _follow_to_rim(section: Mask, hu: Hounsfield) -> None:
     """A round field of view can leave out the chest wall, and the body's hull then cuts through the lungs."""
     lung_like = ((hu > EMPTY_HU) & (hu < TISSUE_HU)).view(np.uint8)
     without_skin = np.asarray(cv2.morphologyEx(lung_like, cv2.MORPH_OPEN, np.ones((3, 3)))) > 0
-    count, labels = label_sections(without_skin | section)
+    count, labels = label_section(without_skin | section)
     section |= (np.bincount(labels[section], minlength=count) > 0).take(labels)
 
 

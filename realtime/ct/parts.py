@@ -1,7 +1,5 @@
 """The connected parts of a stack of masks. SciPy can label them too, but takes longer to import than this to run."""
 
-from itertools import pairwise
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -10,20 +8,16 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
 
 
-def label_sections(section: Mask) -> tuple[int, Labels]:
+def label_section(section: Mask) -> tuple[int, Labels]:
     """Cells that share a side share a label. The count includes 0, which is outside `section`."""
     count, labels = cv2.connectedComponents(section.view(np.uint8), connectivity=4)
     return count, np.asarray(labels, np.int32)
 
 
 def label_parts(stack: Mask) -> Labels:
-    """The same in three dimensions, but with numbers left out."""
-    labels, count = np.empty(stack.shape, np.int32), 0
-    for index, section in enumerate(stack):
-        found, own = label_sections(section)
-        labels[index] = (own + count) * section
-        count += found - 1
-    parents = list(range(count + 1))
+    """For each true cell, in the order of `stack[stack]`, a number that it shares with those it is connected to."""
+    parents, cells = [0], []
+    below = np.zeros(stack.shape[1:], np.int32)
 
     def root(label: int) -> int:
         while parents[label] != label:
@@ -31,13 +25,16 @@ def label_parts(stack: Mask) -> Labels:
             label = parents[label]
         return label
 
-    for below, above in pairwise(labels):
-        for first, second in _touching(below, above):
+    for section in stack:
+        count, own = label_section(section)
+        labels = (own + len(parents) - 1) * section
+        parents += range(len(parents), len(parents) + count - 1)
+        for first, second in _touching(below, labels):
             parents[root(second)] = root(first)
-    roots = np.array([root(label) for label in range(count + 1)], np.int32)
-    for section in labels:
-        section[:] = roots.take(section)
-    return labels
+        cells.append(labels[section])
+        below = labels
+    roots = np.array([root(label) for label in range(len(parents))], np.int32)
+    return np.concatenate([roots.take(section_cells) for section_cells in cells])
 
 
 def _touching(below: Labels, above: Labels) -> set[tuple[int, int]]:

@@ -24,8 +24,7 @@ def places_mm():
 def test_connected_parts_are_those_that_scipy_finds(shape, share):
     stack = np.random.default_rng(0).random(shape) < share
     (expected, count), labels = ndimage.label(stack), label_parts(stack)
-    assert np.array_equal(labels > 0, stack)
-    assert len(set(zip(labels[stack], expected[stack], strict=True))) == len(set(labels[stack])) == count
+    assert len(set(zip(labels, expected[stack], strict=True))) == len(set(labels)) == count
 
 
 def test_the_window_runs_from_minus_1000_to_400():
