@@ -8,6 +8,7 @@ import ast
 import copy
 import logging
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,23 @@ from onnx import helper, numpy_helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from export.nodes import DOMAIN, FFT_AMPLITUDE_PHASE, FFT_INVERSE, PRIOR_DCN, VERSION
+from export.cpu.form import cpu_form
+from export.cpu.sampling import WeightedRows
+from export.nodes import DOMAIN, FFT_AMPLITUDE_PHASE, FFT_INVERSE, PRIOR_DCN, VERSION, WEIGHTED_ROWS
 from models.networks import Network
 from models.prior_detr.fft_branch import AmplitudePhase, InverseFFT
+from models.prior_detr.network import PriorDetr
 from models.prior_detr.prior_dcn import PriorSampling
 from models.processing import NetworkOutput
 
 OPSET = 18  # TensorRT computes GridSample wrongly at 20
-NAMED_NODES = {PriorSampling: PRIOR_DCN, AmplitudePhase: FFT_AMPLITUDE_PHASE, InverseFFT: FFT_INVERSE}
+NAMED_NODES = {
+    PriorSampling: PRIOR_DCN,
+    AmplitudePhase: FFT_AMPLITUDE_PHASE,
+    InverseFFT: FFT_INVERSE,
+    WeightedRows: WEIGHTED_ROWS,
+}
+PLUGIN_OPERATORS = (PriorSampling, AmplitudePhase, InverseFFT)
 
 
 class _NamedNode(nn.Module):
@@ -38,7 +48,7 @@ class _NamedNode(nn.Module):
     def forward(self, *inputs: Tensor) -> Any:
         if not torch.onnx.is_in_onnx_export():
             result = self.operator(*inputs)
-            self.input_shapes = [x.shape for x in inputs]
+            self.examples = tuple(torch.zeros(x.shape, dtype=x.dtype) for x in inputs)
             self.output_shapes = [x.shape for x in (result if isinstance(result, tuple) else [result])]
             return result
         outputs = torch.onnx.ops.symbolic_multi_out(
@@ -52,9 +62,8 @@ class _NamedNode(nn.Module):
 
     def body(self) -> onnx.FunctionProto:
         """One body serves every node of this type, so it is traced with free shapes."""
-        inputs = tuple(torch.zeros(shape) for shape in self.input_shapes)
-        free = [dict.fromkeys(range(x.ndim), torch.export.Dim.AUTO) for x in inputs]
-        graph = _trace(self.operator, inputs, dynamic_shapes=free).graph
+        free = [dict.fromkeys(range(x.ndim), torch.export.Dim.AUTO) for x in self.examples]
+        graph = _trace(self.operator, self.examples, dynamic_shapes=free).graph
         constants = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
         return helper.make_function(
             DOMAIN,
@@ -68,15 +77,24 @@ class _NamedNode(nn.Module):
 
 def to_onnx(network: Network) -> onnx.ModelProto:
     """The float32 graph for one picture."""
+    return _with_named_nodes(network, PLUGIN_OPERATORS, example_pictures=2)  # with one, a body takes no batch
+
+
+def to_cpu_onnx(network: PriorDetr) -> onnx.ModelProto:
+    """The same function, in the form that is fastest on a CPU once it is quantised."""
+    return _with_named_nodes(cpu_form(network), [WeightedRows], example_pictures=1)
+
+
+def _with_named_nodes(network: Network, named: Collection[type[nn.Module]], example_pictures: int) -> onnx.ModelProto:
     network, nodes = copy.deepcopy(network).eval(), {}
     for name, module in list(network.named_modules()):
-        if type(module) in NAMED_NODES:
+        if type(module) in named:
             nodes[type(module)] = _NamedNode(module)
             network.set_submodule(name, nodes[type(module)])
     size = network.config.input_size
-    pictures = torch.zeros(2, 1, size, size, dtype=torch.uint8)
+    pictures = torch.zeros(example_pictures, 1, size, size, dtype=torch.uint8)
     with torch.no_grad():
-        network(pictures)  # two, or the bodies would be fixed to a batch of one
+        network(pictures)
         bodies = [node.body() for node in nodes.values()]
         network(pictures[:1])
     model = _trace(network, (pictures[:1],), input_names=["pictures"], output_names=NetworkOutput._fields)

@@ -7,12 +7,13 @@ import onnx
 import safetensors.numpy
 
 from export.backends.eager import run_network
-from export.graph import to_onnx, with_half_size_weights
+from export.graph import to_cpu_onnx, to_onnx, with_half_size_weights
 from export.quantise import quantise
 from models.boxes import Pixels
 from models.bundle import PARITY, Bundle, seal_bundle
 from models.card import ModelCard
 from models.networks import Network
+from models.prior_detr.network import PriorDetr
 from models.processing import NetworkOutput
 from models.weights import load_network, save_weights
 
@@ -28,7 +29,8 @@ def write_bundle(
     graph = to_onnx(network)
     onnx.save(with_half_size_weights(graph), bundle.graph("float32"))
     if calibration:
-        onnx.save(with_half_size_weights(quantise(graph, calibration)), bundle.graph("int8"))
+        cpu_graph = to_cpu_onnx(network) if isinstance(network, PriorDetr) else graph
+        onnx.save(with_half_size_weights(quantise(cpu_graph, calibration)), bundle.graph("int8"))
 
     expected = zip(*(run_network(network, picture) for picture in parity), strict=True)
     arrays = dict(zip(("pictures", *NetworkOutput._fields), map(np.stack, (parity, *expected)), strict=True))

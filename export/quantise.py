@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import onnx
+import onnx_ir as ir
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 from torch import Tensor
@@ -18,7 +19,7 @@ from models.boxes import Pixels
 # Dense convolutions and the linear maps over whole feature maps hold nearly all the work. Whatever places
 # a box or a sampling point, and the spectrum, whose amplitudes span orders of magnitude, stays in float32.
 CONVOLUTIONS = re.compile(r"backbone\.(stem|stages)(?!.*\.aa\.)|msffm\.(projections|coarsest)|neck\.")
-LINEAR_MAPS = re.compile(r"^(?!decoder).*ffn\.|\.perceive\.|^interaction\.|\.dcn\.(value|output)|attention\.value")
+LINEAR_MAPS = ".convolved."  # which `cpu_form` has made convolutions
 WEIGHT_STEPS = 64  # either side of zero, with reduce_range
 
 
@@ -40,13 +41,9 @@ def on_quantisation_grid(weight: Tensor) -> Tensor:
 def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelProto:
     """`calibration` holds preprocessed training pictures."""
     convolutional = [node for node in model.graph.node if CONVOLUTIONS.match(node.name)]
-    linear = [node for node in model.graph.node if node.op_type == "MatMul" and LINEAR_MAPS.search(node.name)]
-    # OpenVINO cannot compile a zero point on a concatenation of levels, which these maps read.
-    symmetric = {
-        node.input[0]: [{"symmetric": True, "quant_type": QuantType.QInt8}]
-        for node in linear
-        if "attention.value" in node.name
-    }
+    linear = [node for node in model.graph.node if LINEAR_MAPS in node.name and _is_dense(node)]
+    # Most of these maps lead into a norm or a sum in float32, where rounding their results would only cost time.
+    options = {"OpTypesToExcludeOutputQuantization": ["Conv"], "ForceQuantizeNoInputCheck": True} if linear else {}
     model = copy.deepcopy(model)
     add_pre_process_metadata(model)  # the exporter has folded and optimised it already
     with tempfile.TemporaryDirectory() as folder:
@@ -56,11 +53,34 @@ def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelPro
             source,
             result,
             _Pictures(calibration),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "MatMul"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
             nodes_to_quantize=[node.name for node in convolutional + linear],
             activation_type=QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow on processors without VNNI
-            extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"], "TensorQuantOverrides": symmetric},
+            extra_options=options,
         )
-        return onnx.load(result)
+        return ir.to_proto(_rounded_before_transposing(ir.load(result)))
+
+
+def _rounded_before_transposing(model: ir.Model) -> ir.Model:
+    """Move each Q/DQ pair ahead of a `to_planes`, which OpenVINO skips only right before a convolution."""
+    for rounding in [node for node in model.graph if node.op_type == "QuantizeLinear"]:
+        if transpose := _only_source(_only_source(rounding, "Reshape") or rounding, "Transpose"):
+            (restoring,) = rounding.successors()
+            restoring.outputs[0].replace_all_uses_with(rounding.inputs[0])
+            rounding.replace_input_with(0, transpose.inputs[0])
+            transpose.replace_input_with(0, restoring.outputs[0])
+            rounding.outputs[0].shape = restoring.outputs[0].shape = None
+    model.graph.sort()
+    return model
+
+
+def _only_source(node: ir.Node, op_type: str) -> ir.Node | None:
+    """The node of that type whose result goes to `node`'s first input, and nowhere else."""
+    source = node.inputs[0] and node.inputs[0].producer()
+    return source if source and source.op_type == op_type and len(source.successors()) == 1 else None
+
+
+def _is_dense(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Conv" and all(a.i == 1 for a in node.attribute if a.name == "group")

@@ -2,14 +2,16 @@
 
 import signal
 import sys
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
-from rich import progress
-from rich.console import Console
 
 from models.errors import UserError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 INTERRUPTED_STATUS = 130
 
@@ -42,16 +44,28 @@ def _fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
-def progress_bar() -> progress.Progress:
+def progress_bar(counted: bool = True) -> "Progress":
     """On stderr, and only in a terminal."""
-    console = Console(stderr=True)
+    from rich import console, progress  # slow to load, and --help does without
+
+    stderr = console.Console(stderr=True)
+    tail = (
+        [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()] if counted else [progress.TimeElapsedColumn()]
+    )
     return progress.Progress(
         "{task.description}",
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
+        *tail,
+        console=stderr,
         transient=True,
         refresh_per_second=4,
-        disable=not console.is_terminal,
+        disable=not stderr.is_terminal,
     )
+
+
+@contextmanager
+def showing_progress(description: str) -> Iterator[None]:
+    """For one long step."""
+    with progress_bar(counted=False) as progress:
+        progress.add_task(description, total=None)
+        yield

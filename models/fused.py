@@ -1,8 +1,6 @@
 """A network for inference on a GPU: the same function, with its modules swapped for fused ones."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import torch
 from timm.models.resnet import BasicBlock, Bottleneck
@@ -20,6 +18,7 @@ from models.prior_detr.layers import AddThenNorm, DepthwiseConv, NormThenAdd
 from models.prior_detr.msffm import DualBranchFusion
 from models.prior_detr.paconv import PAConv
 from models.prior_detr.prior_dcn import PriorDCN
+from models.swapping import Replacements, swapped
 
 
 @torch.no_grad()
@@ -37,11 +36,7 @@ def fuse(network: nn.Module, dtype: torch.dtype) -> nn.Module:
 
 
 def _fused(module: nn.Module) -> nn.Module:
-    if replacement := _REPLACEMENTS.get(type(module)):
-        return replacement(module)
-    for name, child in module.named_children():
-        setattr(module, name, _fused(child))
-    return module
+    return swapped(module, _REPLACEMENTS)
 
 
 class _PriorDCN(nn.Module):
@@ -140,7 +135,7 @@ def _residual_block(block: BasicBlock | Bottleneck) -> nn.Module:
     return layers.Residual(body, nn.Identity() if block.downsample is None else _fused(block.downsample))
 
 
-_REPLACEMENTS: dict[type[nn.Module], Callable[[Any], nn.Module]] = {
+_REPLACEMENTS: Replacements = {
     nn.Sequential: lambda chain: layers.merged(map(_fused, chain)),
     nn.Linear: layers.Linear,
     nn.Conv2d: layers.Convolution,

@@ -8,6 +8,7 @@ import openvino
 
 from export.backends.protocol import CPU_LANES, Backend
 from export.cache import CacheEntry
+from export.nodes import DOMAIN, WEIGHTED_ROWS
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.card import Precision
@@ -46,10 +47,16 @@ class Runner(Backend):
 
 
 def _read(graph: Path) -> openvino.Model:
-    """OpenVINO does not look into local functions, so the named nodes' bodies are inlined."""
+    """OpenVINO does not look into local functions, so the named nodes' bodies are inlined, but for the one it has."""
     import onnx.inliner  # slow to load, and not needed once the engine is cached
+    from openvino.frontend.onnx import OpExtension
 
-    return openvino.Core().read_model(onnx.inliner.inline_local_functions(onnx.load(graph)).SerializeToString())
+    model = onnx.load(graph)
+    for function in [function for function in model.functions if function.name == WEIGHTED_ROWS]:
+        model.functions.remove(function)
+    core = openvino.Core()
+    core.add_extension(OpExtension("opset3::EmbeddingBagPackedSum", WEIGHTED_ROWS, DOMAIN))
+    return core.read_model(onnx.inliner.inline_local_functions(model).SerializeToString())
 
 
 def _compiled(graph: Path, graph_sha256: str) -> openvino.CompiledModel:
@@ -60,6 +67,9 @@ def _compiled(graph: Path, graph_sha256: str) -> openvino.CompiledModel:
     if engine := cached.read():
         with contextlib.suppress(RuntimeError):  # one that is refused is built again
             return core.import_model(engine, "CPU", SETTINGS)
-    compiled = core.compile_model(_read(graph), "CPU", SETTINGS)
-    cached.write(compiled.export_model().getvalue())
+    from models.command_line import showing_progress
+
+    with showing_progress("building the engine, which is kept for later runs"):
+        compiled = core.compile_model(_read(graph), "CPU", SETTINGS)
+        cached.write(compiled.export_model().getvalue())
     return compiled

@@ -23,11 +23,11 @@ def quantise_convolutions(model: ir.Model, calibrated: ir.Graph) -> None:
     graph = model.graph
     for imports in (graph.opset_imports, *(body.opset_imports for body in model.functions.values())):
         imports[""] = OPSET
-    twins = {node.name: node for node in calibrated}
+    twins = {_module(node): node for node in calibrated if node.op_type == "Conv"}
     for node in list(graph):
-        if node.op_type != "Conv" or str(node.name).startswith(SENSITIVE_LAYERS):
+        if node.op_type != "Conv" or _module(node) not in twins or str(node.name).startswith(SENSITIVE_LAYERS):
             continue
-        (features, weight), sources = node.inputs[:2], twins[node.name].predecessors()[:2]
+        (features, weight), sources = node.inputs[:2], twins[_module(node)].predecessors()[:2]
         if [source.op_type for source in sources] != ["DequantizeLinear"] * 2:
             continue
         step, zero = (_array(value) for value in sources[0].inputs[1:])
@@ -35,6 +35,11 @@ def quantise_convolutions(model: ir.Model, calibrated: ir.Graph) -> None:
         reach = max(limits.max - int(zero), int(zero) - limits.min) * step
         node.replace_input_with(0, _rounded(graph, features, reach / 127, node))
         node.replace_input_with(1, _rounded(graph, weight, _array(sources[1].inputs[1]), node))
+
+
+def _module(node: ir.Node) -> str:
+    """The two graphs are traced apart, so only this much of a node's name is the same in both."""
+    return str(node.name).partition("/")[0]
 
 
 def _rounded(graph: ir.Graph, value: ir.Value | None, scale: NDArray[Any], consumer: ir.Node) -> ir.Value:
