@@ -16,7 +16,7 @@ from playwright.sync_api import Browser, Locator, Page
 from benchmarks.browser import CHROMIUM, LAPTOP, chromium, enter, new_visitor, open_tab, write_camera_feed
 from models.command_line import run_command
 from models.errors import UserError
-from realtime.bench import describe_machine
+from realtime.machine import describe_machine
 from realtime.sources.phantom import FPS, SCREEN_SIZE, Phantom
 
 FIRST_FRAME_S, LIVE_FPS = 1.5, 20  # the targets

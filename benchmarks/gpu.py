@@ -19,8 +19,8 @@ from export.untrained import paper_size_bundle
 from models.bundle import Bundle, open_bundle
 from models.command_line import run_command
 from models.errors import UserError
-from realtime.bench import describe_machine
 from realtime.comparison import BASELINE, compare_backends
+from realtime.machine import describe_machine
 from realtime.measurement import Workload
 from realtime.sources.choice import open_source
 

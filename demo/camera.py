@@ -14,13 +14,13 @@ from models.boxes import Pixels
 from models.errors import UserError
 from realtime.channel import Channel
 from realtime.records import Frame
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source, SourceInfo
 
 STAMP = struct.Struct("<d")  # the browser's clock in milliseconds, which precedes each JPEG file
 MAX_SIDE = 1920
 
 
-class BrowserCamera:
+class BrowserCamera(Source):
     info = SourceInfo("the browser's camera", "browser camera", live=True)
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from realtime.pipeline import Pipeline
 from realtime.records import TrackedFrame
 from realtime.scanner.profile import chosen_profile
 from realtime.scanner.screen import Screen
-from realtime.sources.choice import ct_studies, open_source
+from realtime.sources.choice import Typed
 from realtime.sources.protocol import Source
 
 if TYPE_CHECKING:
@@ -40,8 +40,10 @@ def track(
     if sensitivity not in get_args(Sensitivity):
         raise UserError(f"sensitivity must be one of {', '.join(get_args(Sensitivity))}")
     scanner = chosen_profile(profile, crop, mm_per_pixel)
-    opened = open_source(source, fps, mode=mode or scanner.mode_for(source))
+    opened = Typed(source, fps).open(mode, scanner.mode)
     detector = detector or load_detector(opened.info.default_model)
+    given = {"sensitivity": sensitivity != "normal", "crop": crop, "mm_per_pixel": mm_per_pixel, "profile": profile}
+    detector.refuse_for_ct(next((name for name, value in given.items() if value), None))
     if opened.info.ct:
         yield from _sweep(opened, detector).frames()
     else:
@@ -50,7 +52,7 @@ def track(
 
 def examine_scan(source: str | Path, detector: Detector | None = None, *, series: str | None = None) -> ScanResult:
     """The nodules of one chest CT, in millimetres. `source` and `series` mean what they do on the command line."""
-    opened = open_source(source, None, ct_studies(source, series))
+    opened = Typed(source, series_uid=series).open()
     sweep = _sweep(opened, detector or load_detector(opened.info.default_model))
     return ScanResult(sweep.scan.uid, tuple(sweep.nodules), tuple(sweep.candidates), sweep.incomplete)
 

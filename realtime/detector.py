@@ -55,12 +55,17 @@ class Detector:
         if self.framing.is_ct and not MIN_PIXEL_MM <= pixel_mm <= MAX_PIXEL_MM:
             raise UserError(f"pixel_mm must be between {MIN_PIXEL_MM} and {MAX_PIXEL_MM}")
         threshold = self.bundle.card.thresholds.show if min_score is None else min_score
-        output = self.backend(self.framing.prepare(image, area, (pixel_mm, pixel_mm)))
-        return self.interpret(output, self.framing.view(area, (pixel_mm, pixel_mm)), threshold)
+        view = self.framing.view(area, (pixel_mm, pixel_mm))
+        return self.interpret(self.backend(self.framing.prepare_view(image, area, view)), view, threshold)
 
     def require_ct(self) -> None:
         if not self.framing.is_ct:
             raise UserError(f"{self.bundle.name} is an ultrasound model; for a CT scan, use --model lung-ct")
+
+    def refuse_for_ct(self, option: str | None) -> None:
+        """`option` is one that was given, and that only ultrasound has."""
+        if option and self.framing.is_ct:
+            raise UserError(f"{option} is for ultrasound, not CT; leave it out")
 
     def interpret(self, output: NetworkOutput, view: Region, min_score: float = 0.0) -> Detections:
         if not output.is_finite():

@@ -32,8 +32,11 @@ class Framing:
         return millimetre_view(area, pixel_mm or (1.0, 1.0), self.architecture.input_size) if self.is_ct else area
 
     def prepare(self, image: Pixels, area: Region, pixel_mm: PixelSize | None = None) -> Pixels:
+        return self.prepare_view(image, area, self.view(area, pixel_mm))
+
+    def prepare_view(self, image: Pixels, area: Region, view: Region) -> Pixels:
         scan = area.crop(image)
-        if (view := self.view(area, pixel_mm)) != area:
+        if view != area:
             left, top, right, bottom = np.abs(np.subtract(view, area)).tolist()
             scan = np.asarray(cv2.copyMakeBorder(to_grey(scan), top, bottom, left, right, cv2.BORDER_CONSTANT))
         return preprocess(scan, self.architecture.input_size)

@@ -1,8 +1,6 @@
 """Times one backend on one source. `realtime.bench` calls this in a process of its own."""
 
 import itertools
-import resource
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +16,7 @@ from models.errors import UserError
 from models.processing import Detections, Region
 from realtime.detector import Detector, load_detector
 from realtime.latency import LatencyHistogram
+from realtime.memory import peak_memory_mb
 from realtime.pipeline import Pipeline
 from realtime.results import Results
 from realtime.sinks.overlay import Overlay
@@ -64,8 +63,14 @@ def measure(workload: Workload, backend: str, precision: Precision) -> Measureme
         },
     }
     detections = [detector.interpret(detector.backend(picture), Region.whole(picture)) for picture in pictures]
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Measurement(timings, round(peak_bytes / 1e6), detections)
+    return Measurement(timings, peak_memory_mb(), detections)
+
+
+def sequential_fps(workload: Workload, backend: str, precision: Precision) -> float:
+    """End to end, with one stage after another: the faster schedule for eager, whose threads fill the cores."""
+    detector, source = load_detector(workload.model, backend, precision), open_source(workload.source, workload.fps)
+    _time_run(Pipeline(source, detector, WARM_UP_CALLS), pipelined=False)
+    return _time_run(Pipeline(source, detector, workload.max_frames), pipelined=False).fps
 
 
 def _pictures(source: Source, detector: Detector, max_frames: int) -> list[Pixels]:

@@ -21,7 +21,7 @@ from realtime.detector import Detector
 from realtime.records import Frame, TrackedFrame
 from realtime.scanner.doppler import shows_doppler
 from realtime.scanner.screen import Screen
-from realtime.sources.protocol import Source, dropped_by
+from realtime.sources.protocol import Source
 from realtime.tracking.protocol import Observation, Tracker, Verdict
 from realtime.tracking.stills import StillsTracker
 from realtime.tracking.video import VideoTracker
@@ -77,7 +77,7 @@ class Pipeline:
     @property
     def dropped(self) -> int:
         """Frames of a live source that a newer one overtook."""
-        return dropped_by(self.source) + self._captured.dropped + self._prepared.dropped
+        return self.source.dropped + self._captured.dropped + self._prepared.dropped
 
     def stop(self) -> None:
         """Capture no more, and finish the frames under way. Safe in a signal handler."""

@@ -5,9 +5,7 @@ from pathlib import Path
 from models.command_line import run_command
 from models.documents import read_document, write_json
 from models.errors import UserError
-from realtime.findings import save_findings
 from realtime.outputs import REPORT, SETUP, SUMMARY
-from realtime.summary import RunSummary, Setup
 
 
 def main(folder: Path, /) -> None:
@@ -16,6 +14,9 @@ def main(folder: Path, /) -> None:
     Args:
         folder: The run's folder.
     """
+    from realtime.findings import save_findings  # here, since --help needs neither
+    from realtime.summary import RunSummary, Setup
+
     remedy = "give the folder of an ultrasound run"
     written = read_document(folder / SUMMARY, RunSummary, remedy) if (folder / SUMMARY).exists() else None
     if written and written.status != "interrupted" and (folder / REPORT).exists():

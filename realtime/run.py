@@ -1,29 +1,11 @@
 """python -m realtime.run"""
 
-import logging
-import os
-import signal
-import sys
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from models.card import ModelCard, Precision, Sensitivity
-from models.command_line import INTERRUPTED_STATUS, progress_bar, run_command
+from models.card import Precision, Sensitivity
+from models.command_line import run_command
 from models.errors import UserError
-from realtime.cart import Cart, Settings
-from realtime.ct.reading.protocol import Study
-from realtime.detector import Detector, load_detector
-from realtime.outputs import REPORT, SCANS, create_dated_folder, refuse_earlier_results
-from realtime.scanner.profile import chosen_profile, parse_crop
-from realtime.sinks.profile_saver import ProfileSaver
-from realtime.sinks.protocol import Sink, Watcher
-from realtime.sources.choice import ct_studies, open_source
-from realtime.sources.protocol import CT_MODEL, Source
-from realtime.summary import describe
 
 
 def main(
@@ -72,6 +54,15 @@ def main(
         series: The UID of the CT series to take. By default, the thinnest original axial one that shows lungs.
         dicom_sr: For DICOM CT, also write report.dcm, a structured report. It carries the patient's identity.
     """
+    from realtime import session  # here, since --help needs none of them
+    from realtime.cart import Cart, Settings
+    from realtime.detector import load_detector
+    from realtime.outputs import refuse_earlier_results
+    from realtime.scanner.profile import chosen_profile, parse_crop
+    from realtime.sinks.profile_saver import ProfileSaver
+    from realtime.sources.choice import Typed
+    from realtime.sources.protocol import CT_MODEL
+
     if max_frames is not None and max_frames < 1:
         raise UserError("--max-frames must be 1 or more")
     if estimate_malignancy and organ != "breast":
@@ -85,107 +76,33 @@ def main(
         "--save-profile": save_profile,
     }
     for_ultrasound = next((flag for flag, value in given.items() if value), None)
-    studies = ct_studies(source, series, fps)
-    if len(studies) > 1:
+    typed = Typed(source, fps, series)
+    if len(typed.studies) > 1:
         if max_frames or estimate_malignancy or fps or for_ultrasound:
             flags = for_ultrasound or "--max-frames, --fps and --estimate-malignancy"
             raise UserError(f"options such as {flags} do not apply to a batch of scans")
         detector = load_detector(model or CT_MODEL, backend, precision)
-        _run_batch(Path(source).expanduser(), studies, out, detector, record is not False, dicom_sr)
+        session.run_batch(typed.path, typed.studies, out, detector, record is not False, dicom_sr)
         return
     if out:
         refuse_earlier_results(out)
     scanner = chosen_profile(profile, None if crop is None else parse_crop(crop), mm_per_pixel)
     saver = ProfileSaver(save_profile) if save_profile else None
-    opened = open_source(source, fps, studies, mode or scanner.mode_for(source))
+    opened = typed.open(mode, scanner.mode)
     if dicom_sr:
-        _require_reportable(opened)
+        session.require_reportable(opened)
     detector = load_detector(model or opened.info.default_model, backend, precision)
-    if for_ultrasound and detector.framing.is_ct:
-        raise UserError(f"{for_ultrasound} is for ultrasound, not CT; leave it out")
+    detector.refuse_for_ct(for_ultrasound)
     settings = Settings(
         out=out,
         record=not opened.info.live if record is None else record,
         max_frames=max_frames,
         sensitivity=sensitivity,
         profile=scanner,
-        malignant_class=_malignant_class(detector.bundle.card) if estimate_malignancy else None,
+        malignant_class=session.malignant_class(detector.bundle.card) if estimate_malignancy else None,
         dicom_sr=dicom_sr,
     )
-    _operate(Cart(opened, detector, settings), display, saver)
-
-
-def _operate(cart: Cart, display: bool, saver: ProfileSaver | None) -> None:
-    info, interrupted = cart.source.info, _stop_on_signals(cart.stop)
-    with ExitStack() as stack:
-        watchers: list[Watcher] = [stack.enter_context(closing(window)).write for window in _windows(cart, display)]
-        if saver:
-            watchers.append(partial(saver.save_at_first_scan, cart))
-        progress = stack.enter_context(progress_bar())
-        task = progress.add_task("frames", total=cart.settings.max_frames or info.frame_count)
-        for folder, summary in cart.exams([*watchers, lambda _: progress.advance(task)]):
-            print(f"{describe(summary, info.ct)}\nReport: {folder / REPORT}", flush=True)
-    if interrupted and not (info.live and cart.patient):  # for a live source, that is the ordinary way to end
-        sys.exit(INTERRUPTED_STATUS)
-    if saver and not saver.saved:
-        raise UserError("no scan was seen, so no profile was saved; show a scan, and run it again")
-
-
-def _run_batch(
-    source: Path, studies: list[Study], out: Path | None, detector: Detector, record: bool, dicom_sr: bool
-) -> None:
-    from realtime.ct.batch import Batch
-
-    detector.require_ct()
-    out = out or create_dated_folder(Path("runs"))
-    batch = Batch(source, out, detector, record, dicom_sr)
-    with progress_bar() as progress:
-        outcomes = batch.run(studies, progress)
-    counts = Counter(outcome.status for outcome in outcomes)
-    print(f"Scans: {', '.join(f'{count} {status}' for status, count in sorted(counts.items()))}. See {out / SCANS}")
-    if counts["failed"] or counts["skipped"] == len(outcomes):
-        sys.exit(1)
-
-
-def _require_reportable(source: Source) -> None:
-    from realtime.ct.scan import Scan
-    from realtime.ct.structured_report import require_reportable
-
-    if not isinstance(source, Scan):
-        raise UserError("--dicom-sr is for DICOM CT; leave it out")
-    require_reportable(source.series)
-
-
-def _windows(cart: Cart, wanted: bool) -> list[Sink]:
-    if not wanted or (sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))):
-        return []
-    from realtime.sinks.window import open_window  # SDL is slow to load
-
-    if window := open_window(cart):
-        return [window]
-    logging.getLogger(__name__).warning("the display cannot be reached; running without a window")
-    return []
-
-
-def _malignant_class(card: ModelCard) -> int:
-    if "malignant" not in card.classes:
-        raise UserError("this model has no class named malignant; drop --estimate-malignancy")
-    return card.classes.index("malignant")
-
-
-def _stop_on_signals(stop: Callable[[], None]) -> list[int]:
-    """Stop between frames, never halfway through a file. The list gains each signal received."""
-    received: list[int] = []
-
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        stop()
-
-    signal.signal(signal.SIGINT, handle)
-    signal.signal(signal.SIGTERM, handle)
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
-        signal.signal(signal.SIGHUP, handle)
-    return received
+    session.operate(Cart(opened, detector, settings), display, saver)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from demo.turns import taking_turn
 from demo.visits import Run
 from export.backends.choice import Choice, allowed_choices
 from models.errors import UserError
-from realtime.bench import describe_machine
 from realtime.comparison import BASELINE, BackendResult, compare_backends
+from realtime.machine import describe_machine
 from realtime.measurement import Workload
 
 LENGTHS = {"Quick": 30, "Full": 300}  # in frames

@@ -31,10 +31,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         if self.mm_per_pixel is not None and not MIN_MM_PER_PIXEL <= self.mm_per_pixel <= MAX_MM_PER_PIXEL:
             raise UserError(f"a scale is millimetres per pixel, from {MIN_MM_PER_PIXEL:g} to {MAX_MM_PER_PIXEL:g}")
 
-    def mode_for(self, source: str | int | Path) -> str | None:
-        """A recording of the same scanner has its crop and scale, but no mode."""
-        return self.mode if str(source).isdecimal() or Path(str(source)).is_char_device() else None
-
 
 class _Version(msgspec.Struct):
     format_version: int

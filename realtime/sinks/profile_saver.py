@@ -23,5 +23,5 @@ class ProfileSaver:
     def save_at_first_scan(self, cart: Cart, tracked: TrackedFrame) -> None:
         if tracked.scan_area and not self.saved:
             profile = cart.screen.profile
-            write_json(self._path, replace(profile, mode=getattr(cart.source, "mode", profile.mode)))
+            write_json(self._path, replace(profile, mode=cart.source.mode or profile.mode))
             self.saved = True

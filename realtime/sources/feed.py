@@ -10,13 +10,13 @@ from models.errors import UserError
 from models.processing import Region, preprocess
 from realtime.records import Frame
 from realtime.scanner.scan_area import find_scan_area
-from realtime.sources.protocol import Frames, Source, dropped_by
-from realtime.tracking.freeze import is_repeat
+from realtime.sources.protocol import Frames, Source
+from realtime.tracking.freeze import FREEZE_S, is_repeat
 
 COMPARED_SIDE = 224
 
 
-class Feed:
+class Feed(Source):
     """Each call of `frames` is one patient's turn: it takes up the source where the last left off, at time 0."""
 
     def __init__(self, source: Source) -> None:
@@ -44,9 +44,11 @@ class Feed:
             for frame in self._remaining():
                 if self.handed_over:
                     return
-                start_s, dropped_before = start = start or (frame.time_s, dropped_by(self._source))
-                self.dropped = dropped_by(self._source) - dropped_before
                 self.withholding = leftover is not None and leftover.is_on(frame)
+                if self.withholding and leftover and leftover.may_be_live(frame):
+                    continue
+                start_s, dropped_before = start = start or (frame.time_s, self._source.dropped)
+                self.dropped = self._source.dropped - dropped_before
                 if not (self.paused and self.info.live):
                     image = np.zeros_like(frame.image) if self.withholding else frame.image
                     yield dataclasses.replace(frame, image=image, time_s=frame.time_s - start_s)
@@ -79,6 +81,7 @@ class _Leftover:
     def __init__(self) -> None:
         self._gone = False
         self._first: tuple[Region, Pixels] | None = None
+        self._first_s = 0.0
 
     def is_on(self, frame: Frame) -> bool:
         if self._gone or not frame.has_signal:
@@ -88,7 +91,12 @@ class _Leftover:
         if (area := find_scan_area(frame.image)) is None:
             return False  # it may yet come back from behind a menu, or a grabber's colour bars
         self._gone, self._first = self._first is not None, (area, _picture(frame, area))
+        self._first_s = frame.time_s
         return not self._gone
+
+    def may_be_live(self, frame: Frame) -> bool:
+        """Whether it is too soon to tell. Such frames belong to neither patient."""
+        return frame.time_s - self._first_s < FREEZE_S
 
     @staticmethod
     def _repeats(frame: Frame, area: Region, first: Pixels) -> bool:

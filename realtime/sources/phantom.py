@@ -8,7 +8,7 @@ import numpy as np
 from models.boxes import Floats, Pixels
 from models.processing import Region
 from realtime.records import Frame
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source, SourceInfo
 
 FPS, FRAME_COUNT = 30, 300
 SCREEN_SIZE = (960, 600)
@@ -17,7 +17,7 @@ TISSUE_SIZE = (2300, 500)
 NODULES = ((800, 170, 88, 54), (1560, 215, 58, 47))  # centre and radii in the tissue, in pixels
 
 
-class Phantom:
+class Phantom(Source):
     """The probe starts on normal tissue, and passes over two nodules."""
 
     info = SourceInfo("phantom", "phantom", simulated=True, frame_count=FRAME_COUNT)

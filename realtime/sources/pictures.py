@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from models.boxes import Pixels
 from models.errors import UserError
 from realtime.records import Frame
-from realtime.sources.protocol import Frames, SourceInfo, check_frame_size
+from realtime.sources.protocol import OVER_THE_LIMIT, Frames, Source, SourceInfo, check_frame_size
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
@@ -29,7 +29,9 @@ def read_picture(path: Path) -> Pixels:
             if picture.mode == "L":
                 return np.asarray(picture)
             return np.asarray(cv2.cvtColor(np.asarray(picture.convert("RGB")), cv2.COLOR_RGB2BGR))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:  # Pillow's own limit is higher
+        raise UserError(f"{path} is {OVER_THE_LIMIT}") from error
+    except (OSError, SyntaxError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is empty, cut off or not a picture"
         raise UserError(f"cannot read {path}: {cause}; replace or remove it") from error
 
@@ -46,7 +48,7 @@ def pictures_in(folder: Path) -> list[Path]:
     return sorted((p for p in pictures if not p.name.startswith(".")), key=_natural_order)
 
 
-class Pictures:
+class Pictures(Source):
     """Unrelated stills a second apart or, with `fps`, a sequence. Both go in natural name order."""
 
     def __init__(self, path: Path, fps: float | None = None) -> None:

@@ -9,6 +9,7 @@ from realtime.records import Frame
 
 ULTRASOUND_MODEL, CT_MODEL = "ultrasound", "lung-ct"
 MAX_FRAME_PIXELS = 8192 * 8192
+OVER_THE_LIMIT = "over the limit of 8192x8192 pixels; scale it down"
 Frames = Generator[Frame]
 
 
@@ -29,16 +30,13 @@ class SourceInfo:
 
 class Source(Protocol):
     info: SourceInfo
+    dropped: int = 0  # frames that a newer one overtook before they were asked for
+    mode: str | None = None  # a capture device's
 
     def frames(self) -> Frames:
         """Read the source from its start; closing the generator releases it. Time only increases."""
 
 
-def dropped_by(source: Source) -> int:
-    """A source that skips to its newest frame by itself counts the others in `dropped`."""
-    return getattr(source, "dropped", 0)
-
-
 def check_frame_size(name: object, width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
-        raise UserError(f"{name} is {width}x{height}, over the limit of 8192x8192 pixels; scale it down")
+        raise UserError(f"{name} is {width}x{height}, {OVER_THE_LIMIT}")

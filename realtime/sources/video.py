@@ -9,13 +9,13 @@ from av.container import InputContainer
 from models.errors import UserError
 from realtime.records import Frame
 from realtime.sources.decoding import stream_decoder, video_stream
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source, SourceInfo
 
 END_TOLERANCE_S = 0.25  # containers round their duration, and audio codecs pad it
 FALLBACK_FPS = 30
 
 
-class VideoFile:
+class VideoFile(Source):
     """Gives every frame. A file that is cut off or damaged gives what it can, and then an error."""
 
     def __init__(self, path: Path) -> None:

@@ -28,7 +28,7 @@ from realtime.comparison import BASELINE
 from realtime.records import Frame
 from realtime.sinks.overlay import NODULE_COLOUR
 from realtime.sources.phantom import SCAN_AREA
-from realtime.sources.protocol import SourceInfo
+from realtime.sources.protocol import Source, SourceInfo
 from tests.ct.chest import NODULES, centre, some_slices
 from tests.ct.files import write_dicom
 from tests.realtime.dicom_files import region, write_ultrasound
@@ -48,7 +48,7 @@ READ_CANVAS = """async (canvas) => {
 }"""
 
 
-class Grabber:
+class Grabber(Source):
     info = SourceInfo("grabber", "capture device", live=True)
 
     def frames(self):

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 from models.boxes import box_iou
+from models.bundle import open_bundle
 from models.errors import UserError
 from realtime import NoScanError, track
 from realtime.pipeline import Pipeline
 from realtime.records import Frame
 from realtime.sources.phantom import SCAN_AREA
-from realtime.sources.protocol import SourceInfo
+from realtime.sources.protocol import Source, SourceInfo
 from tests.support import NODULE_FRAME, PHANTOM, worklist
 
 
-class CountingSource:
+class CountingSource(Source):
     def __init__(self, count=None, live=False, fail=False):
         self.info = SourceInfo("test", "test", live=live)
         self.count, self.fail, self.read = count, fail, 0
@@ -79,6 +80,13 @@ def test_pipelining_changes_no_result_even_when_lanes_finish_out_of_order(detect
     first, second = ([(t.index, t.frame.time_s, t.nodules) for t in frames] for frames in (pipelined, sequential))
     assert first == second
     assert first[-1][2]
+
+
+@pytest.mark.parametrize("option", [{"sensitivity": "high"}, {"crop": SCAN_AREA}, {"mm_per_pixel": 0.1}])
+def test_track_refuses_ultrasound_options_for_ct(option, detector):
+    for_ct = dataclasses.replace(detector, bundle=open_bundle("lung-ct"))
+    with pytest.raises(UserError, match=f"{next(iter(option))} is for ultrasound"):
+        next(track("phantom", for_ct, **option))
 
 
 class Interrupted(CountingSource):

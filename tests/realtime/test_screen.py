@@ -12,6 +12,7 @@ from realtime.records import Frame
 from realtime.scanner.profile import Profile, chosen_profile, parse_crop, read_profile
 from realtime.scanner.screen import Screen
 from realtime.sinks.profile_saver import ProfileSaver
+from realtime.sources.choice import Typed
 from realtime.sources.phantom import SCAN_AREA
 from tests.realtime import screens
 from tests.support import NODULE_FRAME, PHANTOM, frame_lines, run, worklist
@@ -130,5 +131,5 @@ def test_a_crop_is_four_numbers_however_they_are_typed():
 
 def test_a_profiles_mode_is_for_a_device_wherever_it_lies(tmp_path):
     (tmp_path / "grabber").symlink_to("/dev/null")
-    sources = 0, tmp_path / "grabber", "/dev/shm/clip.mp4"
-    assert [Profile(mode="@30").mode_for(source) for source in sources] == ["@30", "@30", None]
+    sources = "/dev/zero", tmp_path / "grabber", "/dev/shm/clip.mp4"
+    assert [Typed(source).is_device for source in sources] == [True, True, False]

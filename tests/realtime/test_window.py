@@ -15,13 +15,13 @@ from realtime.records import Frame
 from realtime.sinks import window as window_module
 from realtime.sinks.overlay import NODULE_COLOUR
 from realtime.sinks.window import open_window
-from realtime.sources.protocol import SourceInfo
+from realtime.sources.protocol import Source, SourceInfo
 from tests.support import NODULE_FRAME, PHANTOM, frame_lines, sweep, worklist
 
 NO_SIGNAL = None
 
 
-class Scanner:
+class Scanner(Source):
     """Live, but it sends each picture only when `Operator` asks, so that none is dropped."""
 
     info = SourceInfo("test", "test", live=True)
@@ -49,7 +49,10 @@ def press(*keys):
 
 
 class Operator:
-    """Plays a script of pictures and keys. A key is pressed while the picture before it is on screen."""
+    """Plays a script of pictures and keys. A key is pressed while the picture before it is on screen.
+
+    A tuple of pictures is sent at once.
+    """
 
     def __init__(self, detector, out, script, **settings):
         self.scanner, self.script, self.statuses = Scanner(), [*script, StopIteration], []
@@ -65,7 +68,9 @@ class Operator:
             press(self.script.pop(0))
         self.window.write(tracked)
         self.statuses.append([text for text, _ in self.window.bar.fields(tracked)])
-        self.scanner.pictures.put(self.script.pop(0) if self.script else StopIteration)
+        step = self.script.pop(0) if self.script else StopIteration
+        for picture in step if isinstance(step, tuple) else [step]:
+            self.scanner.pictures.put(picture)
 
 
 @pytest.fixture(autouse=True)
@@ -108,11 +113,11 @@ def test_sensitivity_steps_between_its_ends_and_is_recorded(detector, tmp_path):
 
 def test_a_new_patient_gets_a_new_folder_and_nothing_of_the_last(detector, tmp_path):
     first, frozen = sweep(12, NODULE_FRAME), [PHANTOM.screen(NODULE_FRAME + 12)] * 20
-    script = [*first, pygame.K_PLUS, pygame.K_n, *frozen, *sweep(12, 215)]
+    script = [*first, pygame.K_PLUS, pygame.K_n, tuple(frozen[:9]), *frozen[9:], *sweep(12, 215)]
     operator = Operator(detector, tmp_path / "exam", script)
     assert [exam.folder.name for exam in operator.exams] == ["exam", "exam_2"]
     assert [(exam.summary.status, exam.summary.nodules) for exam in operator.exams] == [("complete", 1)] * 2
-    assert sum(exam.summary.frames for exam in operator.exams) == 44
+    assert sum(exam.summary.frames for exam in operator.exams) == 36  # until a picture counts as frozen, it is nobody's
     lines = frame_lines(tmp_path / "exam_2")
     assert (lines[0]["frame"], lines[0]["time_s"]) == (0, 0)
     assert all(line.get("no_scan") for line in lines[:-12])  # the last patient's frozen picture
@@ -120,6 +125,12 @@ def test_a_new_patient_gets_a_new_folder_and_nothing_of_the_last(detector, tmp_p
     (row,) = csv.DictReader((tmp_path / "exam_2/nodules.csv").read_text().splitlines())
     assert row["id"] == "1"
     assert float(row["width_px"]) == pytest.approx(116, abs=15)
+
+
+def test_a_new_patient_who_is_being_scanned_has_no_frame_without_a_scan(detector, tmp_path):
+    second = sweep(5, 215)
+    operator = Operator(detector, tmp_path / "exam", [*sweep(2), pygame.K_n, tuple(second[:2]), *second[2:]])
+    assert [(exam.summary.frames, exam.summary.no_scan_frames) for exam in operator.exams] == [(2, 0), (4, 0)]
 
 
 def test_nothing_is_examined_or_counted_as_dropped_during_a_pause(detector, tmp_path):
@@ -151,18 +162,18 @@ def test_nothing_is_examined_or_counted_as_dropped_during_a_pause(detector, tmp_
 
 
 def test_no_picture_from_after_the_handover_reaches_the_last_patient(detector, tmp_path):
-    operator = Operator(detector, tmp_path / "exam", [worklist(), pygame.K_SPACE, pygame.K_n, *sweep(2)])
-    assert [(exam.summary.frames, exam.summary.no_scan_frames) for exam in operator.exams] == [(1, 1), (2, 1)]
+    operator = Operator(detector, tmp_path / "exam", [worklist(), pygame.K_SPACE, pygame.K_n, tuple(sweep(2))])
+    assert [(exam.summary.frames, exam.summary.no_scan_frames) for exam in operator.exams] == [(1, 1), (1, 0)]
     assert operator.scanner.released.is_set()
 
 
 def test_a_menu_does_not_let_the_last_patients_frozen_picture_through(detector, tmp_path):
     frozen, menu = PHANTOM.screen(NODULE_FRAME), worklist()
-    Operator(detector, tmp_path / "exam", [frozen, pygame.K_n, menu, frozen, menu, frozen, PHANTOM.screen(0)])
-    assert [line.get("no_scan") for line in frame_lines(tmp_path / "exam_2")] == [True] * 4 + [None]
+    Operator(detector, tmp_path / "exam", [frozen, pygame.K_n, menu, (frozen, menu), (frozen, PHANTOM.screen(0))])
+    assert [line.get("no_scan") for line in frame_lines(tmp_path / "exam_2")] == [True, True, None]
 
 
-class DamagedStills:
+class DamagedStills(Source):
     """Short enough to be read to its fault while the first is on screen."""
 
     info = SourceInfo("test", "stills")

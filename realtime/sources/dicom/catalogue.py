@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 from pydicom.dataset import Dataset
 
 from models.errors import UserError
+from realtime.ct.reading.formats import volume_suffix
 from realtime.damage import reporting_damage
 from realtime.dicom.dataset import modality, number, quietly, read_to_pixels, sop_class
 from realtime.dicom.recognition import may_be_dicom_object, search_root
@@ -28,12 +29,18 @@ class Catalogue:
     faults: list[str] = field(default_factory=list)  # for each file that cannot be read: the cause, then the remedy
     other_pictures: int = 0  # of other modalities
     ultrasound_objects: int = 0  # whether pictures or not, and whether readable or not
+    other_objects: int = 0
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.other_objects or self.faults)
 
     def add(self, file: StoredFile, stream: IO[bytes]) -> None:
         dataset, rest = read_to_pixels(stream)
         is_picture = "Rows" in dataset or "Image Storage" in sop_class(dataset).name
         if modality(dataset) != "US":
             self.other_pictures += is_picture
+            self.other_objects += 1
             return
         self.ultrasound_objects += 1
         if is_picture:
@@ -42,17 +49,31 @@ class Catalogue:
 
 
 def read_catalogue(path: Path) -> Catalogue:
+    return _read(path, stop_at_other=False)
+
+
+def read_if_only_ultrasound(path: Path) -> Catalogue | None:
+    """None as soon as a file turns out to be anything else, which may be CT."""
+    catalogue = _read(path, stop_at_other=True)
+    return catalogue if catalogue.ultrasound_objects and not catalogue.is_mixed else None
+
+
+def _read(path: Path, stop_at_other: bool) -> Catalogue:
     catalogue = Catalogue()
     with Storage() as storage, quietly():
         for file in storage.files(search_root(path)):
             if isinstance(file, Unreadable):
                 catalogue.faults.append(file.reason)
+            elif volume_suffix(file.name):
+                catalogue.other_objects += 1
             elif may_be_dicom_object(file, storage):
                 try:
                     with reporting_damage(file.name), storage.open(file) as stream:
                         catalogue.add(file, stream)
                 except UserError as error:
                     catalogue.faults.append(str(error))
+            if stop_at_other and catalogue.is_mixed:
+                break
     catalogue.entries.sort(key=lambda entry: entry.order)
     return catalogue
 

@@ -5,7 +5,7 @@ import math
 import statistics
 import threading
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from contextlib import closing
 
@@ -14,7 +14,7 @@ import numpy as np
 from models.errors import UserError
 from realtime.records import Frame
 from realtime.sources.live.connection import STALL_TIMEOUT_S, Arrivals, Connection, Picture
-from realtime.sources.protocol import Frames, SourceInfo
+from realtime.sources.protocol import Frames, Source
 
 SIGNAL_TIMEOUT_S = 2.0
 MISSED_FRAMES = 3  # a slow source has this many of its intervals, if that is longer
@@ -80,12 +80,10 @@ class _Signal:
         return self._time_s
 
 
-class LiveSource(ABC):
+class LiveSource(Source):
     """It gives its newest picture, and never ends."""
 
-    info: SourceInfo
     waits_for_signal = False  # whether silence before the first picture is NO SIGNAL, rather than a mistake
-    dropped = 0  # frames that a newer one overtook before they were asked for
 
     @abstractmethod
     def _receive(self, closed: threading.Event) -> Arrivals:
