@@ -108,6 +108,16 @@ def test_a_tools_own_legend_names_the_values(root, name):
     assert result.labels == {"JPEGImages/a.jpg": [["cyst", *BOX], ["mass", *OTHER_BOX]]}
 
 
+def test_a_legend_that_is_garbled_or_incomplete_stops_the_import(root):
+    write(root, {"a.png": 1, "a_mask.png": TWO_VALUES})
+    for legend, words in (
+        ("background:0,0,0\ncyst\nmass:1,2,3", "has the line 'cyst'"),
+        ("x:0,0,0\ny:1,2,3", "name: 2"),
+    ):
+        with pytest.raises(UserError, match=words):
+            Imported("masks", write(root, {"labelmap.txt": legend}))
+
+
 def test_a_picture_or_its_mask_may_be_a_volume_file(root):
     write(root, {"a.png": 1})
     write_stack(root / "a_seg.nrrd", [painted(BOX, value=1)])

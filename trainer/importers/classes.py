@@ -39,10 +39,10 @@ class Classes:
         ]
 
     def require_names(self) -> None:
-        """One nameless label is the nodule. Several may be classes, instances or organs, which only the user knows."""
+        """A nameless label that is alone is the nodule. Among others, it may be a class, an instance or an organ."""
         nameless = sorted(name for name in self._met if _NAMELESS.fullmatch(name))
         unexplained = [name for name in nameless if name not in self._new_names and ALL_OTHERS not in self._new_names]
-        if unexplained and len({*nameless, *filter(_NAMELESS.fullmatch, self._new_names)}) > 1:
+        if unexplained and len((self._met | self._new_names.keys()) - {BACKGROUND}) > 1:
             raise UserError(
                 f"these labels have no name: {', '.join(unexplained[:10])}; say what each is, as in "
                 f"--classes '{unexplained[0]}=benign' (or ={BACKGROUND}), or give --classes '*={ANY_NODULE}'"

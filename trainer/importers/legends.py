@@ -9,7 +9,7 @@ from models.documents import read_document
 from models.errors import UserError
 from trainer.importers.folder import Folder
 
-_CVAT = re.compile(r"([^#:][^:]*):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)")
+_CVAT = re.compile(r"([^:]+):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)")
 _ITK_SNAP = re.compile(r'(\d+)(?:\s+[\d.]+){6}\s+"(.+)"')
 _ROBOFLOW = re.compile(r'"?(\d+)"?\s*[,;]\s*"?([^",;]+)')
 
@@ -31,7 +31,9 @@ def _cvat(folder: Folder) -> list[tuple[str, str]]:
     """A mask of one channel holds line numbers."""
     entries = []
     for path in folder.with_suffix("labelmap.txt"):
-        for number, line in enumerate(filter(None, map(_CVAT.match, folder.lines(path)))):
+        for number, text in enumerate(text for text in folder.lines(path) if not text.startswith("#")):
+            if not (line := _CVAT.match(text)):
+                raise UserError(f"{path} has the line {text[:60]!r}; write a name and its colour, as in cyst:255,0,0::")
             entries += [(str(number), line[1]), ("#{:02x}{:02x}{:02x}".format(*map(int, line.groups()[1:])), line[1])]
     return entries
 

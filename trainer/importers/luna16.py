@@ -69,8 +69,8 @@ def prepare(
     written.save()
     if written.images:
         write_checks(out, failures)
-    for split, images in written.images.items():
-        count = sum(not annotation["iscrowd"] for annotation in written.annotations[split])
-        print(f"{split}: {len({i['group'] for i in images})} patients, {len(images)} slices, {count} nodule boxes")
+    for name, images in written.images.items():
+        count = sum(not annotation["iscrowd"] for annotation in written.annotations[name])
+        print(f"{name}: {len({i['group'] for i in images})} patients, {len(images)} slices, {count} nodule boxes")
     if failures:
         sys.exit(f"{len(failures)} of {len(studies)} scans were left out")

@@ -65,7 +65,8 @@ def _pair(
     slices = [path for path, file in dicom.items() if file.modality == "CT"]
     flat = set(filter(is_picture, masks))
     by_uid = {each.uid: path for path, each in series.items()}
-    masks_of, strays = defaultdict(list), []
+    masks_of: dict[Path, list[Path]] = defaultdict(list)
+    strays = []
     for sources, group in ((singles + slices, flat), (singles + list(series), masks - flat)):
         paired, left = pair(folder, sources, group)
         strays += left

@@ -18,7 +18,7 @@ from trainer.importers.records import Case, Split
 
 FOLD = "tn3k-trainval-fold0.json"
 CLASSES = ("benign", "malignant")  # by their number in label4*.csv
-_CLASS_ROW = re.compile(r'"?([^",;\t]+)"?\s*[,;\t]\s*"?([01])"?[,;\s]*')
+_CLASS_ROW = re.compile(r'"?([^",;\t]+)"?\s*[,;\t]\s*"?([01])(?:\.0)?"?[,;\s]*')
 
 
 class _Fold(msgspec.Struct):
