@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 from rich.progress import Progress
 
+from tests.gpu.overfitting import lung_ct_case, ultrasound_case
 from tests.kernels.support import needs_gpu
-from tests.trainer.overfitting import lung_ct_case, ultrasound_case
 from trainer.loop import Trainer
 from trainer.methods import method_for
 

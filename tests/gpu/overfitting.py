@@ -26,10 +26,10 @@ def ultrasound_case(folder):
 def lung_ct_case(folder):
     recipe = load_config("lung-ct-paper")
     plain = replace(recipe.augmentation, tone=0, salt_and_pepper=0)
-    return replace(recipe, augmentation=plain, ema_decay=0.8), _validated_on_itself(write_slices(folder, "train"))
+    return replace(recipe, augmentation=plain, ema_decay=0.8), _validated_on_itself(_write_slices(folder, "train"))
 
 
-def write_slices(folder, split):
+def _write_slices(folder, split):
     """Two slices through each of the phantom's small solid nodules, masked to the lungs, at 1 mm a pixel."""
     folder.mkdir(parents=True, exist_ok=True)
     volume, images, annotations = ChestPhantom().read(), [], []
