@@ -399,6 +399,12 @@ def test_which_folders_hold_scans(tmp_path, names, expected):
     assert holds_scans(tmp_path) == expected
 
 
+def test_a_folder_named_dl_where_it_runs_does_not_break_gdcm(tmp_path):
+    (tmp_path / "dl").mkdir()
+    script = f"import sys; sys.path.append({str(ROOT)!r}); import realtime.dicom.dataset, dl"
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
 def test_no_slow_library_is_imported_to_look(tmp_path):
     write_dicom(VOLUME, tmp_path / "dicom")
     write_volume(VOLUME, tmp_path / "scan.mha")
