@@ -58,7 +58,7 @@ def examine_scan(source: str | Path, detector: Detector | None = None, *, series
 
 
 def _sweep(source: Source, detector: Detector) -> "Sweep":
-    from realtime.ct.scan import Scan  # SciPy is slow to load
+    from realtime.ct.scan import Scan  # ultrasound starts sooner without
     from realtime.ct.sweep import Sweep
 
     if not isinstance(source, Scan):

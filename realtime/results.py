@@ -54,7 +54,7 @@ class Results:
         return self._write(frames, watchers, sinks, partial(save_findings, setup=setup))
 
     def _sweep(self, frames: Iterable[TrackedFrame], watchers: list[Watcher]) -> RunSummary:
-        from realtime.ct.findings import save_findings  # SciPy is slow to load
+        from realtime.ct.findings import save_findings  # ultrasound starts sooner without
         from realtime.ct.sweep import Sweep
 
         card = self._pipeline.detector.bundle.card

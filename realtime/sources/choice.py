@@ -145,7 +145,7 @@ def _is_ultrasound(study: Study) -> bool:
 
 def _open_ct(name: str, studies: list[Study]) -> Source:
     from realtime.ct.phantom import ChestPhantom
-    from realtime.ct.scan import Scan, open_scan  # SciPy is slow to load
+    from realtime.ct.scan import Scan, open_scan  # ultrasound starts sooner without
 
     if len(studies) > 1:
         raise UserError(f"{name} holds {len(studies)} studies; give one of them, such as {studies[0].name}")
