@@ -65,3 +65,11 @@ def test_an_overlay_shows_both_pictures_nodules():
     mixed = augment.overlay(sample, augment.flip(sample), np.random.default_rng(0))
     assert len(mixed.boxes) == len(mixed.labels) == 2
     assert all(100 < mixed.picture[120, x] < 155 for x in (200, 300))
+
+
+def test_a_body_mark_is_drawn_low_and_is_no_nodule():
+    sample = ellipse_sample()
+    marked = augment.add_body_mark(sample, np.random.default_rng(0))
+    rows, _ = np.nonzero(marked.picture != sample.picture)
+    assert rows.mean() > 0.6 * len(sample.picture)
+    np.testing.assert_array_equal(marked.boxes, sample.boxes)

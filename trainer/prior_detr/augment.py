@@ -117,6 +117,18 @@ def add_calipers(sample: Sample, rng: Generator) -> Sample:
     return sample._replace(picture=picture)
 
 
+def add_body_mark(sample: Sample, rng: Generator) -> Sample:
+    """The small diagram of the probe's place that scanners draw low in the picture. Its ring looks like a cyst's wall."""
+    picture = sample.picture.copy()
+    size = np.array(picture.shape[::-1])
+    centre, radius = rng.uniform((0.05, 0.7), 0.95) * size, rng.uniform(0.03, 0.08) * size.max()
+    shade = int(rng.integers(170, 256))
+    cv2.circle(picture, centre.astype(int).tolist(), int(radius), shade, int(rng.integers(1, 3)), cv2.LINE_AA)
+    strokes = centre + radius * rng.uniform(-1.3, 1.3, (rng.integers(2, 6), 2, 2))
+    cv2.polylines(picture, list(strokes.astype(np.int32)), False, shade, 1, cv2.LINE_AA)
+    return sample._replace(picture=picture)
+
+
 def retone(picture: Pixels, rng: Generator, strength: float) -> Pixels:
     """Gain, dynamic range, depth gain, focus, speckle and compression."""
     x = (picture.astype(np.float32) / 255) ** float(np.exp(strength * rng.uniform(-0.4, 0.4)))

@@ -51,6 +51,8 @@ class UltrasoundSet(TrainingSet[PriorDetrRecipe]):
         odds, sample = self.recipe.augmentation, _load(self, int(index))
         if rng.random() < odds.calipers:
             sample = augment.add_calipers(sample, rng)
+        if odds.body_mark and rng.random() < odds.body_mark:
+            sample = augment.add_body_mark(sample, rng)
         if rng.random() < odds.reframe:
             sample = augment.reframe(sample, rng, odds.view_range, width_share)
         if rng.random() < 0.5:
