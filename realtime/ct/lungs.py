@@ -150,7 +150,8 @@ def _remove_airway(section: Mask, midline: int) -> None:
     _, labels, stats, centres = cv2.connectedComponentsWithStats(section.view(np.uint8))
     cells, longer_side = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
     airway = (cells * GRID_MM**2 < MAX_AIRWAY_MM2) & (cells > MIN_AIRWAY_FULLNESS * longer_side**2)
-    section &= ~(airway & (np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM)).take(labels)
+    airway &= np.abs(centres[:, 0] - midline) * GRID_MM < MAX_AIRWAY_OFFSET_MM
+    section &= ~airway.take(np.asarray(labels, np.int32))
 
 
 def _closed(lung: Mask) -> Mask:

@@ -57,8 +57,8 @@ def _cast(volume: Volume, centre_mm: Coordinates, diameter_mm: float, reach_mm: 
     step_mm = reach_mm / RAY_STEPS
     distances_mm = (np.arange(RAY_STEPS) + 0.5) * step_mm
     hu = volume.sample(centre_mm + DIRECTIONS[:, None] * distances_mm[:, None])
-    lung_hu = np.percentile(hu[:, distances_mm > 0.6 * diameter_mm], 20)
-    core_hu = min(MAX_CORE_HU, np.percentile(hu[:, distances_mm <= max(diameter_mm / 3, step_mm)], 70))
+    lung_hu = float(np.percentile(hu[:, distances_mm > 0.6 * diameter_mm], 20))
+    core_hu = min(MAX_CORE_HU, float(np.percentile(hu[:, distances_mm <= max(diameter_mm / 3, step_mm)], 70)))
     contrast_hu = max(MIN_CONTRAST_HU, core_hu - lung_hu)
     fullness = ((hu - lung_hu) / contrast_hu).clip(0, 1)
     # The best-fitting step, which noise and small cavities do not move. A gap counts more than what follows it.

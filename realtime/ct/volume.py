@@ -67,7 +67,7 @@ class Volume:
             position = position.clip(0, count - 1)
             before = position.astype(np.intp)
             pair = np.stack([before, np.minimum(before + 1, count - 1)])
-            neighbours.append(np.expand_dims(pair, [other for other in range(3) if other != axis]))
+            neighbours.append(np.expand_dims(pair, tuple({0, 1, 2} - {axis})))
             shares.append((position - before).astype(np.float32))
         hu = self.hu[*neighbours].astype(np.float32)  # [2, 2, 2, ...]
         for share in shares:
