@@ -51,7 +51,7 @@ def main(
         scan: One chest CT.
         luna16: A folder with LUNA16's reference files and DeepLung's submission, to time trainer.froc on.
         model: A shipped model's name, or a bundle's folder.
-        slices: The lengths to interpolate the scan to, in each format. 1,500 take 800 MB of temporary files.
+        slices: The lengths to interpolate the scan to; NIfTI and MHD get the longest. 1,500 take 800 MB of disk.
     """
     if not (studies := [study for study in find_studies(scan) if study.series]):
         raise UserError(f"{scan} holds no CT scan; give DICOM, NIfTI, MHD or NRRD")
@@ -61,7 +61,7 @@ def main(
     _run(scan, model)  # builds the engine
     _row(f"{len(volume.hu)} slices, median of {RUNS}", sorted(_run(scan, model) for _ in range(RUNS))[RUNS // 2])
     for name, save in FORMATS.items():
-        for count in slices:
+        for count in slices if name == "DICOM" else [max(slices)]:
             with tempfile.TemporaryDirectory() as folder:
                 _row(f"{count:,} slices, {name}", _run(save(LongScan(volume, count), Path(folder)), model))
     if luna16:
