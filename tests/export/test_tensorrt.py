@@ -14,9 +14,7 @@ from export.parity import MIN_QUERY_SHARE, TOLERANCES, matching_share
 from export.tensorrt import RTX
 from export.tensorrt.engines import EngineSpec, call_with_library, get_engine
 from export.tensorrt.graph import engine_graph
-from export.untrained import write_untrained_bundle
 from models.bundle import SHIPPED_FOLDER, open_bundle
-from models.prior_detr.config import PriorDetrConfig
 from models.processing import NetworkOutput
 from tests.export.tensorrt_probe import build_with_a_faulty_plugin, plugin_layers, required_and_written_callbacks
 from tests.support import assert_one_line_error, run
@@ -106,19 +104,10 @@ def test_an_engine_without_plugins_is_cached_and_rebuilt_once_damaged(tmp_path, 
     assert (get_engine(spec), len(caplog.messages)) == (engine, 1)
     (stored,) = tmp_path.rglob("*.engine")
     stored.write_bytes(stored.read_bytes()[:1000])
-    assert (len(get_engine(spec)), len(caplog.messages)) == (pytest.approx(len(engine), rel=0.01), 2)
+    monkeypatch.setattr("export.tensorrt.engines.call_with_library", lambda *_: b"rebuilt")  # a build takes 10 s
+    assert (get_engine(spec), get_engine(spec), len(caplog.messages)) == (b"rebuilt", b"rebuilt", 2)
     for change in ({"precision": "float16"}, {"batch_size": 8}, {"plugins": True}, {"architectures": (86,)}):
         assert dataclasses.replace(spec, **change).identity() != spec.identity()
-
-
-def test_the_papers_layers_build_at_full_size(tmp_path):
-    """With one of each: their repeats take minutes to export, which `make gpu-check` does."""
-    bundle = write_untrained_bundle(
-        PriorDetrConfig(stage_blocks=(1, 1, 1, 1), encoder_layers=1, decoder_layers=1), tmp_path
-    )
-    engine = get_engine(EngineSpec(bundle, "float16", 1, plugins=True, architectures=(86,)))
-    assert all(name in engine for name in PLUGINS)
-    assert len(engine) > 0.9 * bundle.weights.stat().st_size
 
 
 @pytest.mark.parametrize(

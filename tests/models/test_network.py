@@ -1,5 +1,6 @@
 import pytest
 import torch
+from msgspec.structs import replace
 
 from export.backends.eager import run_network
 from models.bundle import open_bundle
@@ -44,9 +45,9 @@ def test_gradients_reach_every_parameter_of_every_variant(changes):
 
 def test_paper_recipe_builds_the_paper_network():
     config = load_config("ultrasound-paper")
-    network = PriorDetr(config.model, classes=2).eval()
+    network = PriorDetr(replace(config.model, input_size=160), classes=2).eval()  # test_paper_size.py runs at 640
     with torch.inference_mode():
-        scores, classes, boxes = network(torch.zeros(1, 1, 640, 640, dtype=torch.uint8))
+        scores, classes, boxes = network(torch.zeros(1, 1, 160, 160, dtype=torch.uint8))
     assert config == PriorDetrRecipe()
     assert (scores.shape, classes.shape, boxes.shape) == ((1, 300), (1, 300, 2), (1, 300, 4))
     assert boxes.isfinite().all()
