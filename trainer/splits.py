@@ -1,15 +1,15 @@
 """The training, validation and test splits of the data folders."""
 
 import hashlib
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from models.card import ModelCard
 from models.errors import UserError
-from models.prior_detr.shape_prior import COMPONENTS
+from models.prior_detr.config import SHAPE_COMPONENTS
 from trainer.coco import LabelledImage, LabelledSet, class_names, read_coco
 from trainer.metrics import nodule_count, scored_names
+from trainer.prediction import without_training_patients
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def read_splits(folders: list[Path], parent: ModelCard | None = None) -> Splits:
         raise UserError("two --data folders have the same name, which the model card goes by; rename one")
     if not sum(map(nodule_count, validation)):
         raise UserError("no --data folder has a val.json with nodules, on which to choose thresholds; add one")
-    if sum(map(nodule_count, train)) < COMPONENTS:
-        raise UserError(f"a model needs {COMPONENTS} or more training nodules; label more")
+    if sum(map(nodule_count, train)) < SHAPE_COMPONENTS:
+        raise UserError(f"a model needs {SHAPE_COMPONENTS} or more training nodules; label more")
     for held_out in validation + test:
         scored_names(held_out, splits.classes)  # refuses an unknown class now, not after training
         for trained_on in train:
@@ -56,17 +56,6 @@ def read_splits(folders: list[Path], parent: ModelCard | None = None) -> Splits:
             if shared := _identities(trained_on, siblings) & _identities(held_out, siblings):
                 raise UserError(f"{min(shared)} is in both {trained_on.path} and {held_out.path}; keep it in one")
     return splits
-
-
-def without_training_patients(data: LabelledSet, card: ModelCard) -> LabelledSet:
-    unseen = [image for image in data.images if not card.was_trained_on(*image.patient_identifiers)]
-    if not unseen:
-        raise UserError(f"the model was trained on every patient in {data.path}; give a held-out set")
-    if seen := len(data.images) - len(unseen):
-        logging.getLogger(__name__).warning(
-            "%s: left out %d images of patients that the model was trained on", data.name, seen
-        )
-    return replace(data, images=unseen)
 
 
 def _identities(data: LabelledSet, with_groups: bool) -> set[str]:

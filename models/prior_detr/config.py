@@ -6,6 +6,8 @@ import msgspec
 
 from models.documents import Positive
 
+SHAPE_COMPONENTS = 3  # of the shape prior's Gaussian mixture
+
 Stage = Literal[1, 2, 3, 4]
 Fusion = Literal["parallel", "spatial", "frequency", "spatial-frequency", "frequency-spatial", "none"]
 Interaction = Literal["dense", "last", "sequential", "reversed"]

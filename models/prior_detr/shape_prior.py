@@ -5,7 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-COMPONENTS = 3
+from models.prior_detr.config import SHAPE_COMPONENTS
+
 FACTOR_RANGE = (0.25, 4.0)  # keeps the Gaussian tails positive and the taps near their pixel
 
 
@@ -25,9 +26,9 @@ class ShapePrior(nn.Module):
     def __init__(self, groups: int) -> None:
         super().__init__()
         square = torch.tensor([1.0, 0.0])
-        self.register_buffer("weights", torch.full((COMPONENTS,), 1 / COMPONENTS))
-        self.register_buffer("means", square.repeat(COMPONENTS, 1))
-        self.register_buffer("cholesky", torch.zeros(COMPONENTS, 2, 2))
+        self.register_buffer("weights", torch.full((SHAPE_COMPONENTS,), 1 / SHAPE_COMPONENTS))
+        self.register_buffer("means", square.repeat(SHAPE_COMPONENTS, 1))
+        self.register_buffer("cholesky", torch.zeros(SHAPE_COMPONENTS, 2, 2))
         self.register_buffer("median_log_width", torch.zeros(()))
         self.register_buffer("typical_shapes", square.repeat(groups, 1))
 
@@ -36,7 +37,7 @@ class ShapePrior(nn.Module):
         from sklearn.mixture import GaussianMixture
 
         shapes = np.stack([sizes_wh[:, 1] / sizes_wh[:, 0], np.log(sizes_wh[:, 0])], 1).astype(float)
-        mixture = GaussianMixture(COMPONENTS, reg_covar=1e-4, random_state=0).fit(shapes)
+        mixture = GaussianMixture(SHAPE_COMPONENTS, reg_covar=1e-4, random_state=0).fit(shapes)
         self.weights.copy_(torch.tensor(mixture.weights_))
         self.means.copy_(torch.tensor(mixture.means_))
         self.cholesky.copy_(torch.tensor(np.linalg.cholesky(mixture.covariances_)))

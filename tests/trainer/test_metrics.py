@@ -76,3 +76,10 @@ def test_figures_stored_without_f1_and_sizes_still_open():
     accuracy = measure(*random_case(0), CLASSES, 0.5)
     stored = {key: value for key, value in msgspec.to_builtins(accuracy).items() if key not in ("f1", "ap_by_size")}
     assert msgspec.convert(stored, Accuracy) == msgspec.structs.replace(accuracy, f1=None, ap_by_size={})
+
+
+def test_an_ignored_region_of_no_class_excuses_boxes_of_every_class():
+    lesion, region = [0, 0, 50, 50], [100, 100, 300, 300]
+    data = labelled_set([labelled(0, [lesion, region], ["benign", "nodule"], [False, True])])
+    accuracy = measure(data, [found([region, lesion], [0.9, 0.5])], CLASSES, 0.5)
+    assert accuracy.ap50_by_class["benign"] == 1

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pycocotools import mask
 
 from models.boxes import Floats, box_sizes
+from models.card import ANY_NODULE
 from models.processing import Detections
 from trainer.coco import LabelledImage, LabelledSet
 
@@ -27,11 +28,12 @@ class Matches(NamedTuple):
 
 
 def match_set(data: LabelledSet, found: list[Detections], scores: list[Floats], name: str | None = None) -> Matches:
-    """With the labels of class `name`, or with all."""
+    """With the labels of class `name`, or with all. An ignored region of no class holds for each."""
     ranked, outcomes, nodules = [], [], []
     for image, detections, image_scores in zip(data.images, found, scores, strict=True):
         best = np.argsort(-image_scores, kind="stable")[:MAX_BOXES]
         wanted = np.array([name in (None, label) for label in image.names], bool)
+        wanted |= image.ignored & np.array([label == ANY_NODULE for label in image.names], bool)
         ranked.append(image_scores[best])
         outcomes.append(match(detections.boxes[best], image.boxes[wanted], image.ignored[wanted]))
         nodules.append(_has_size(image.boxes[wanted & ~image.ignored]).sum(1))

@@ -118,7 +118,7 @@ def add_calipers(sample: Sample, rng: Generator) -> Sample:
 
 
 def add_body_mark(sample: Sample, rng: Generator) -> Sample:
-    """The small diagram of the probe's place that scanners draw low in the picture. Its ring looks like a cyst's wall."""
+    """The diagram of the probe's place that scanners draw low in the picture. Its ring resembles a cyst."""
     picture = sample.picture.copy()
     size = np.array(picture.shape[::-1])
     centre, radius = rng.uniform((0.05, 0.7), 0.95) * size, rng.uniform(0.03, 0.08) * size.max()
