@@ -1,4 +1,4 @@
-"""python -m trainer.prepare FORMAT FOLDER"""
+"""python -m trainer.prepare"""
 
 from pathlib import Path
 from typing import Literal
