@@ -18,6 +18,7 @@ from models.processing import NetworkOutput, Region
 from realtime.calibration import size_mm
 from realtime.channel import Channel
 from realtime.detector import Detector
+from realtime.memory import keep_freed_frames
 from realtime.records import Frame, TrackedFrame
 from realtime.scanner.doppler import shows_doppler
 from realtime.scanner.screen import Screen
@@ -92,6 +93,7 @@ class Pipeline:
 
     def pipelined(self) -> Generator[TrackedFrame]:
         """Frames in order. A stage's error is raised after the frames that came before it."""
+        keep_freed_frames()
         lanes = range(self.detector.backend.lanes)
         threads = [
             _start("capture", self._capture, self._captured),

@@ -53,8 +53,9 @@ def printable(name: str) -> str:
 def distinct_names(names: Iterable[str]) -> list[str]:
     """A name that is taken gains "(2)", "(3)" and so on."""
     taken: dict[str, None] = {}
+    numbers: dict[str, Iterator[int]] = {}  # each goes on where it left off, as thousands of files may share a name
     for name in names:
-        choices = (f"{name} ({number})" if number > 1 else name for number in count(1))
+        choices = (f"{name} ({number})" if number > 1 else name for number in numbers.setdefault(name, count(1)))
         taken[next(choice for choice in choices if choice not in taken)] = None
     return list(taken)
 

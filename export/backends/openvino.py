@@ -18,6 +18,7 @@ SETTINGS = {
     "NUM_STREAMS": CPU_LANES,
     "INFERENCE_PRECISION_HINT": "f32",  # the default, bfloat16, rounds boxes and sampling points
     "ENABLE_CPU_PINNING": False,  # the other stages share these cores
+    "SNIPPETS_MODE": "DISABLE",  # these kernels are compiled anew at every start, for a second, and are no faster
 }
 
 

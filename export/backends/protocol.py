@@ -12,6 +12,7 @@ from models.processing import NetworkOutput
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A small network's layers are too short to share among cores; two pictures at once keep them busy.
 CPU_LANES = min(2, CORES)
+CODEC_THREADS = max(1, CORES - CPU_LANES)  # more would only fight the network for cores
 GPU_BATCH_SIZES = (1, 8)  # for live sources, and for files
 
 

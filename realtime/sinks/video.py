@@ -11,6 +11,7 @@ import av
 import cv2
 import numpy as np
 
+from export.backends.protocol import CODEC_THREADS
 from realtime.records import TrackedFrame
 from realtime.sinks.overlay import Overlay
 
@@ -56,7 +57,7 @@ class OverlayVideo:
         scale = min(1, MAX_SIDE / max(size))
         width, height = (max(MIN_SIDE, -(-round(side * scale) // 2) * 2) for side in size)  # yuv420p needs even sides
         self._size = width, height
-        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "60"}
+        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "60", "threads": str(CODEC_THREADS)}
         self._stream = self._container.add_stream(
             "libx264", 30, options, width=width, height=height, pix_fmt="yuv420p", time_base=TIME_BASE
         )

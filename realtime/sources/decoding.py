@@ -4,7 +4,7 @@ from av import VideoCodecContext, VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
 
-from export.backends.protocol import CORES, CPU_LANES
+from export.backends.protocol import CODEC_THREADS
 from models.boxes import Pixels
 from models.errors import UserError
 from realtime.sources.display import Display, Fields
@@ -33,7 +33,7 @@ class Decoder:
         self.frames_stand_alone = codec is None or codec.codec.intra_only
         if codec:
             codec.thread_type = "SLICE"  # frame threads would each hold a frame back
-            codec.thread_count = max(1, CORES - CPU_LANES)  # more would only fight the network for cores
+            codec.thread_count = CODEC_THREADS
 
     def picture(self, frame: VideoFrame) -> Pixels:
         pixel_aspect = self._pixel_aspect or (self.codec and self.codec.sample_aspect_ratio) or 1

@@ -46,6 +46,14 @@ def test_a_frozen_picture_counts_once_and_doppler_is_flagged(detector, tmp_path)
     assert "Colour Doppler: 1 frame" in (tmp_path / "report.html").read_text()
 
 
+def test_a_report_links_the_pictures_that_would_make_it_too_large(detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("realtime.findings.MAX_EMBEDDED", 2)
+    consume(detector, tmp_path, [shown(index, index + 1) for index in range(3)])
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("data:image/jpeg"), page.count('src="best-frames/3.jpg"')) == (2, 1)
+    assert "holds the first 2 pictures" in page
+
+
 def test_the_saved_picture_is_of_the_best_frame(detector, tmp_path):
     frames = [shown(index, 1, score=0.9 - abs(index - 25) / 100) for index in range(40)]
     frames[25] = TrackedFrame(25, Frame(255 - SCREEN, 2.5), SCAN_AREA, frames[25].nodules)
