@@ -116,6 +116,7 @@ def test_a_small_extra_installs_by_itself(extra, module, wheel, tmp_path):
 
 @pytest.mark.usefixtures("needs_pip")
 def test_the_other_extras_resolve_beside_what_is_installed(wheel, tmp_path):
-    here = Installation(sys.executable)
+    """But for `tensorrt`, which fetches gigabytes from pypi.nvidia.com even in a dry run."""
+    here, extras = Installation(sys.executable), ",".join(EXTRAS.keys() - {"tensorrt"})
     here.python("-m", "pip", "check", cwd=tmp_path)
-    here.python("-m", "pip", "install", "--dry-run", f"{wheel}[{','.join(EXTRAS)}]", cwd=tmp_path)
+    here.python("-m", "pip", "install", "--dry-run", f"{wheel}[{extras}]", cwd=tmp_path)
