@@ -20,6 +20,7 @@ from trainer.prior_detr.loss import detection_loss
 from trainer.splits import Splits
 
 PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
+NEW_CLASS_BOOST = 10  # of the score layers' learning rate: a new class starts from nothing, unlike the rest
 ROUNDED_ERROR = 2e-3  # of weights: storing them in float16 gives about 3e-4, and rounding to INT8 1e-2 or more
 
 
@@ -54,6 +55,8 @@ class PriorDetrMethod(Method):
         return frozen
 
     def learning_rate(self, parameter_name: str) -> float:
+        if self.parent and ".scores." in parameter_name and not set(self.data.classes) <= {*self.parent.card.classes}:
+            return NEW_CLASS_BOOST * self.recipe.learning_rate
         pretrained = parameter_name.startswith("backbone.") and ".aa." not in parameter_name  # SDFPR starts afresh
         return self.recipe.backbone_learning_rate if pretrained else self.recipe.learning_rate
 
