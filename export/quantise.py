@@ -66,7 +66,8 @@ def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelPro
 def _rounded_before_transposing(model: ir.Model) -> ir.Model:
     """Move each Q/DQ pair ahead of a `to_planes`, which OpenVINO skips only right before a convolution."""
     for rounding in [node for node in model.graph if node.op_type == "QuantizeLinear"]:
-        if transpose := _only_source(_only_source(rounding, "Reshape") or rounding, "Transpose"):
+        transpose = _only_source(_only_source(rounding, "Reshape") or rounding, "Transpose")
+        if transpose and len(transpose.attributes["perm"].as_ints()) <= 4:  # the stem's has six axes, too many for it
             (restoring,) = rounding.successors()
             restoring.outputs[0].replace_all_uses_with(rounding.inputs[0])
             rounding.replace_input_with(0, transpose.inputs[0])
