@@ -15,7 +15,6 @@ CONFIG_FOLDER = Path(__file__).with_name("configs")
 Settings = dict[str, Any]  # a recipe's keys as they are written, unchecked
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0)]
-Scale = Annotated[float, msgspec.Meta(gt=0, le=4)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,29 +42,10 @@ class AugmentationConfig(Section, frozen=True):
     """How often each change is made. Left and right are always swapped half the time."""
 
     reframe: Share = 0.5  # zoom, pan, tilt and aspect
-    view_range: tuple[Scale, Scale] = (0.6, 1.2)  # a reframed view's side, against the scan's
-    deform: Share = 0.0  # as the probe presses
     tone: Share = 0.0  # gain, contrast, depth gain, blur, speckle and compression
-    tone_strength: Scale = 1.0
     side_by_side: Share = 0.0
-    splice: Share = 0.0  # scan lines from another picture, with or without its nodules
-    overlay: Share = 0.0  # another picture shows through, with its nodules
     calipers: Share = 0.0
-    body_mark: Share = 0.0
-    plain_ending: Share = 0.0  # the last share of the epochs has one scan a picture
-
-
-class TeacherConfig(Section, frozen=True):
-    """A larger detector that is trained first, and whose features the network then learns to carry."""
-
-    backbone: str = "vit_small_patch14_dinov2.lvd142m"  # any plain vision transformer in timm
-    patches: Positive = 24  # across the picture
-    epochs: Positive = 100
-    batch_size: Positive = 32
-    learning_rate: Weight = 1e-4  # of the backbone's last block
-    layer_decay: Share = 0.8  # each earlier block's rate, against the next one's
-    ema_decay: Share = 0.995
-    weight: Weight = 10.0  # of the features in the network's loss
+    plain_ending: Share = 0.0  # the last share of the epochs goes without side-by-side views
 
 
 class SliceAugmentationConfig(Section, frozen=True):
@@ -102,7 +82,6 @@ class PriorDetrRecipe(Recipe, frozen=True, kw_only=True):
     loss: LossConfig = LossConfig()
     denoising: DenoisingConfig = DenoisingConfig()
     augmentation: AugmentationConfig = AugmentationConfig()
-    teacher: TeacherConfig | None = None
     pretrained: bool = True
     frozen_stages: Literal[0, 1, 2, 3, 4] = 0  # with the stem; SDFPR inside them would stay off
     backbone_learning_rate: Weight = 1e-5

@@ -3,7 +3,7 @@
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,12 +17,11 @@ from trainer.fine_tuning import fine_tuning_recipe
 from trainer.splits import Splits, read_splits
 
 if TYPE_CHECKING:
-    from models.networks import Network
     from trainer.loop import Trainer
 
 log = logging.getLogger(__name__)
 
-WORK, RUN, CHECKPOINT, TEACHER_CHECKPOINT = "training", "run.json", "checkpoint.pt", "teacher.pt"
+WORK, RUN, CHECKPOINT = "training", "run.json", "checkpoint.pt"
 
 
 class _Run[R](msgspec.Struct):
@@ -70,7 +69,7 @@ def main(
 def _check_folder(out: Path, run: _Run[AnyRecipe]) -> None:
     """It must hold no model, or this same run."""
     work, remedy = out / WORK, "train into a new --out"
-    if not any((work / name).exists() for name in (CHECKPOINT, TEACHER_CHECKPOINT)):
+    if not (work / CHECKPOINT).exists():
         if (out / CARD).exists():
             raise UserError(f"{out} already holds a model; {remedy}")
         return
@@ -85,14 +84,10 @@ def _check_folder(out: Path, run: _Run[AnyRecipe]) -> None:
 
 def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | None, out: Path) -> None:
     try:  # late, so that mistakes are answered before PyTorch has loaded
-        import tensorboard  # noqa: F401 (for trainer.curves)
-
-        from models.prior_detr.network import PriorDetr
         from trainer.bundling import make_bundle
+        from trainer.curves import Curves
         from trainer.loop import Trainer
         from trainer.methods import method_for
-        from trainer.prior_detr.method import PriorDetrMethod
-        from trainer.prior_detr.teacher import TeacherMethod
         from trainer.processes import join_processes
     except ModuleNotFoundError as error:
         raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
@@ -102,11 +97,10 @@ def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | Non
     if trainer.is_main:
         write_json(work / RUN, run)
         _print_plan(trainer, work)
-    if isinstance(method, PriorDetrMethod) and method.recipe.teacher:
-        teaching = Trainer(TeacherMethod(method.recipe, splits), splits.validation, work / TEACHER_CHECKPOINT)
-        teacher = _run(teaching, "teacher's epoch", work / "curves" / "teacher")
-        method.teacher = cast(PriorDetr, teacher).to(trainer.device)
-    network = _run(trainer, "epoch", work / "curves" / "model")
+    progress = progress_bar()
+    progress.disable |= not trainer.is_main
+    with progress, Curves(work / "curves", trainer.steps_done) if trainer.is_main else nullcontext() as curves:
+        network = trainer.run(progress, curves=curves)
     join_processes().destroy_process_group()  # the others end here, and so wait for nothing
     if not trainer.is_main:
         return
@@ -115,15 +109,6 @@ def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | Non
         log.warning("no epoch validated as well as %s, so the bundle keeps its weights", parent.name)
     print("Exporting, quantising and choosing thresholds", flush=True)
     _print_result(make_bundle(network, method, splits, out).card, out)
-
-
-def _run(trainer: "Trainer", title: str, curves_folder: Path) -> "Network":
-    from trainer.curves import Curves
-
-    progress = progress_bar()
-    progress.disable |= not trainer.is_main
-    with progress, Curves(curves_folder, trainer.steps_done) if trainer.is_main else nullcontext() as curves:
-        return trainer.run(progress, title, curves)
 
 
 def _print_plan(trainer: "Trainer", work: Path) -> None:

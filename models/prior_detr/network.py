@@ -29,8 +29,6 @@ class DenoisingQueries(NamedTuple):
 class Predictions(NamedTuple):
     layers: list[Prediction]  # one per decoder layer, denoising queries first
     proposals: Prediction | None  # one per encoder token, where queries come from the encoder
-    backbone_maps: list[Tensor]  # [N, C, H, W] at strides 8, 16 and 32
-    tokens: Tensor  # [N, tokens, width], from the encoder's last layer
 
 
 class PriorDetr(nn.Module):
@@ -55,16 +53,16 @@ class PriorDetr(nn.Module):
 
     def predict(self, pictures: Tensor, denoising: DenoisingQueries | None = None) -> Predictions:
         """Everything that the loss needs."""
-        maps = self.backbone((pictures.float() - GREY_MEAN) / GREY_STD)
-        levels = [level.flatten(1, 2) for level in self.msffm(maps)]
+        maps = self.msffm(self.backbone((pictures.float() - GREY_MEAN) / GREY_STD))
+        levels = [level.flatten(1, 2) for level in maps]
         fine = levels[: self.config.first_encoded_level]
         encoded = self.encoder(fine, torch.cat(levels[len(fine) :], 1))
         memories = [torch.cat([*fine, memory], 1) for memory in self.interaction(encoded)]
         queries, proposals = self.queries(encoded[-1], self.encoder.cells)
         if denoising is None:
-            return Predictions(self.decoder(queries, memories, None), proposals, maps, encoded[-1])
+            return Predictions(self.decoder(queries, memories, None), proposals)
         queries = Queries(
             torch.cat([self.label_embedding(denoising.labels), queries.content], 1),
             torch.cat([denoising.box_logits, queries.box_logits], 1),
         )
-        return Predictions(self.decoder(queries, memories, denoising.visible), proposals, maps, encoded[-1])
+        return Predictions(self.decoder(queries, memories, denoising.visible), proposals)

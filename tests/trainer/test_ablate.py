@@ -6,7 +6,7 @@ from tests.support import TINY, write_coco
 from trainer import ablate
 from trainer.ablation import runs
 from trainer.ablation.variants import variants
-from trainer.config import PriorDetrRecipe, TeacherConfig, load_config
+from trainer.config import PriorDetrRecipe, load_config
 
 
 def differences(first, second):
@@ -29,7 +29,7 @@ def test_variants_differ_only_in_their_modules_or_seed(config, keys):
 def test_the_table_grows_as_variants_finish_and_none_is_trained_twice(tmp_path, capsys, monkeypatch):
     for split, frames in {"train": [60, 80, 100, 215], "val": [70], "test": [230]}.items():
         write_coco(tmp_path / "data", split, frames)
-    recipe = PriorDetrRecipe(model=TINY, pretrained=False, batch_size=4, teacher=TeacherConfig(backbone="never built"))
+    recipe = PriorDetrRecipe(model=TINY, pretrained=False, batch_size=4)
     (tmp_path / "recipe.json").write_bytes(msgspec.json.encode(recipe))
     out = tmp_path / "out"
     flags = {"config": str(tmp_path / "recipe.json"), "data": [tmp_path / "data"], "out": out, "epochs": 1}

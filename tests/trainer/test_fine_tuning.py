@@ -60,7 +60,7 @@ def test_the_stages_that_the_parent_rounded_stay_frozen(folder):
 def test_the_schedule_follows_the_amount_of_data(images, flags, expected):
     recipe = fine_tuning_recipe(TINY, images, None, flags)
     assert (recipe.epochs, recipe.validate_every, recipe.ema_decay) == expected
-    assert (recipe.model, recipe.pretrained, recipe.teacher) == (TINY, False, None)
+    assert (recipe.model, recipe.pretrained) == (TINY, False)
 
 
 def test_a_recipe_changes_only_its_own_keys_and_never_the_network(tmp_path):

@@ -83,7 +83,7 @@ def test_fine_tuning_makes_a_bundle_that_runs_with_no_further_flags(folders, par
     assert [each.name for each in card.training_data[1:]] == ["first/train", "second/train"]
     assert card.limits[0] == "An earlier limit."
     assert f"fine-tuned from {parent.name}" in card.limits[-1]
-    assert [step for step, _ in curve(out / "training/curves/model", "first/val/ap")] == [0, 3, 6, 9]
+    assert [step for step, _ in curve(out / "training/curves", "first/val/ap")] == [0, 3, 6, 9]
     run("realtime.run", "--source", data[0] / "70.png", "--model", out, "--out", tmp_path / "run", check=True)
     assert frame_lines(tmp_path / "run")[0]["nodules"]
 

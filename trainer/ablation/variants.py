@@ -18,8 +18,6 @@ def variants(recipe: AnyRecipe, epochs: int | None = None) -> dict[str, AnyRecip
     epochs = epochs or recipe.epochs
     ema_decay = round(recipe.ema_decay ** (recipe.epochs / epochs), 8)  # or a short run would average its first weights
     full = replace(recipe, epochs=epochs, validate_every=epochs, ema_decay=ema_decay)
-    if isinstance(full, PriorDetrRecipe):
-        full = replace(full, teacher=None)
     changes = {f"no-{module}": off for module, off in MODULES_OFF[type(full)].items()}
     changes[BARE] = {key: value for off in changes.values() for key, value in off.items()}
     return {FULL: full, SECOND_SEED: replace(full, seed=full.seed + 1)} | {

@@ -11,7 +11,6 @@ from trainer.config import LossConfig, PriorDetrRecipe
 from trainer.dataset import Targets
 from trainer.overlap import iou_and_giou
 from trainer.prior_detr.denoising import make_denoising_queries
-from trainer.prior_detr.distillation import distillation_loss
 from trainer.prior_detr.matcher import FOCAL_ALPHA, FOCAL_GAMMA, UNMATCHED, match
 from trainer.sample import IGNORED
 
@@ -20,14 +19,11 @@ IOU_AWARE_GAMMA = 1.5
 LABEL_SMOOTHING = 0.1
 
 
-def detection_loss(
-    network: PriorDetr, pictures: Tensor, targets: Targets, config: PriorDetrRecipe, teacher: PriorDetr | None = None
-) -> Tensor:
+def detection_loss(network: PriorDetr, pictures: Tensor, targets: Targets, config: PriorDetrRecipe) -> Tensor:
     """Run the network on a batch and sum the loss of all its predictions."""
     classes = network.label_embedding.num_embeddings - 1
     denoising, recovers, real = make_denoising_queries(targets, config.denoising, classes, config.model.queries)
-    predictions = network.predict(pictures, denoising)
-    layers, proposals = predictions.layers, predictions.proposals
+    layers, proposals = network.predict(pictures, denoising)
 
     def matched_loss(prediction: Prediction, per_box: int) -> Tensor:
         assigned = match(prediction, targets, per_box)
@@ -39,8 +35,6 @@ def detection_loss(
     losses += [prediction_loss(layer.queries(noisy), targets, recovers, real, config.loss) for layer in layers]
     if proposals is not None:
         losses.append(matched_loss(proposals, config.loss.proposals_per_box))
-    if teacher is not None and config.teacher is not None:
-        losses.append(config.teacher.weight * distillation_loss(predictions, teacher, pictures))
     return torch.stack(losses).sum()
 
 

@@ -27,7 +27,6 @@ ROUNDED_ERROR = 2e-3  # of weights: storing them in float16 gives about 3e-4, an
 class PriorDetrMethod(Method):
     def __init__(self, recipe: PriorDetrRecipe, splits: Splits, parent: Bundle | None = None) -> None:
         self.parent = parent
-        self.teacher: PriorDetr | None = None  # set once it is trained
         self.recipe, self.data = recipe, UltrasoundSet(splits.training_images, splits.classes, recipe)
         self.limits = [
             "It was trained on grey B-mode stills, and has not been validated clinically or on real nodule video."
@@ -61,7 +60,7 @@ class PriorDetrMethod(Method):
         return self.recipe.backbone_learning_rate if pretrained else self.recipe.learning_rate
 
     def loss(self, network: PriorDetr, pictures: Tensor, targets: Targets) -> Tensor:
-        return detection_loss(network, pictures, targets, self.recipe, self.teacher)
+        return detection_loss(network, pictures, targets, self.recipe)
 
     def parity_pictures(self) -> list[Pixels]:
         phantom = Phantom()
