@@ -69,6 +69,7 @@ def _rounded_before_transposing(model: ir.Model) -> ir.Model:
         transpose = _only_source(_only_source(rounding, "Reshape") or rounding, "Transpose")
         if transpose and len(transpose.attributes["perm"].as_ints()) <= 4:  # the stem's has six axes, too many for it
             (restoring,) = rounding.successors()
+            assert rounding.inputs[0] is not None
             restoring.outputs[0].replace_all_uses_with(rounding.inputs[0])
             rounding.replace_input_with(0, transpose.inputs[0])
             transpose.replace_input_with(0, restoring.outputs[0])

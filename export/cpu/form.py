@@ -68,6 +68,8 @@ def _encoder_layer(layer: EncoderLayer, tokens: int) -> nn.Module:
 
 def _fft_branch(branch: FFTBranch) -> nn.Module:
     weights, norm, activation = branch.filter
+    assert isinstance(weights, nn.Linear)
+    assert isinstance(norm, nn.BatchNorm2d)
     branch.filter = nn.Sequential(nn.utils.fuse_linear_bn_eval(weights, norm), activation)
     return branch
 
@@ -117,10 +119,10 @@ class _PriorDCN(nn.Module):
         )
         *offsets, scale_logits, tap_logits = placement.chunk(4)
         scale = scale_logits.sigmoid() * MAX_SCALE
-        points = [(offsets[axis] * scale).clamp(-1, 1) * self.reach[axis] + self.taps[axis] for axis in (0, 1)]
+        across, down = ((offsets[axis] * scale).clamp(-1, 1) * self.reach[axis] + self.taps[axis] for axis in (0, 1))
         value = to_tokens(self.value.convolved(x))
         table = value.reshape(-1, value.shape[-1] // self.groups)
-        sampled = self.sampler(table, self.sampler.corners(*points, tap_logits.sigmoid()))
+        sampled = self.sampler(table, self.sampler.corners(across, down, tap_logits.sigmoid()))
         return self.output.convolved(to_planes(sampled.view(value.shape), x.shape[3]))
 
 
