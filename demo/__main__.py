@@ -6,8 +6,6 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from demo.access import PASSWORD_VARIABLE, Access
-from demo.equipment import load_equipment
 from models.card import Precision
 from models.command_line import run_command
 from models.errors import UserError
@@ -38,6 +36,9 @@ def main(
         certificate: A PEM file, to serve HTTPS. Away from localhost, browsers lend their camera only to HTTPS.
         key: The certificate's private key, if that is in a file of its own.
     """
+    from demo.access import PASSWORD_VARIABLE, Access  # late, so that --help is quick
+    from demo.equipment import load_equipment
+
     if not all(map(importlib.util.find_spec, ("gradio", "websockets"))):
         raise UserError("the demo needs Gradio; install it with pip install '.[demo]'")
     access = Access(host, port, os.environ.pop(PASSWORD_VARIABLE, ""), certificate, key)

@@ -2,14 +2,8 @@
 
 from pathlib import Path
 
-from models.bundle import open_bundle
 from models.command_line import run_command
 from models.errors import UserError
-from trainer.luna16.curve import CPM_POINTS, Froc, measure_froc
-from trainer.luna16.plot import check_plot_path, write_plot
-from trainer.luna16.scoring import MAX_FINDINGS, ScanOutcome, judge_scan
-from trainer.luna16.selection import select_series
-from trainer.luna16.tables import NO_MARKS, marks_by_series, read_mark_rows, read_marks
 
 
 def main(
@@ -31,6 +25,14 @@ def main(
         plot: Draw the curve in this SVG file.
         model: A shipped model's name, or a bundle's folder: leave out the scans that it was trained on.
     """
+    from models.bundle import open_bundle  # late, so that --help is quick
+    from trainer.luna16.curve import measure_froc
+    from trainer.luna16.plot import check_plot_path, write_plot
+    from trainer.luna16.printing import print_counts, print_sensitivity
+    from trainer.luna16.scoring import judge_scan
+    from trainer.luna16.selection import select_series
+    from trainer.luna16.tables import NO_MARKS, marks_by_series, read_mark_rows, read_marks
+
     if plot:
         check_plot_path(plot)
     card = None if model is None else open_bundle(model).card
@@ -49,33 +51,9 @@ def main(
     froc = measure_froc(outcomes)
     if plot:
         write_plot(plot, froc)
-    _print_counts(outcomes, froc)
-    _print_sensitivity(froc)
+    print_counts(outcomes, froc)
+    print_sensitivity(froc)
     print(f"CPM {froc.cpm.value:.3f}")
-
-
-def _print_counts(outcomes: list[ScanOutcome], froc: Froc) -> None:
-    hits = sum(len(outcome.hit_scores) for outcome in outcomes)
-    counts = {
-        "scans": froc.scans,
-        "nodules": froc.nodules,
-        "true positives": hits,
-        "false positives": sum(len(outcome.false_scores) for outcome in outcomes),
-        "misses": froc.nodules - hits,
-        "ignored": sum(outcome.ignored for outcome in outcomes),
-        "double detections": sum(outcome.doubles for outcome in outcomes),
-        f"beyond {MAX_FINDINGS} a scan": sum(outcome.over_limit for outcome in outcomes),
-    }
-    for name, count in counts.items():
-        print(f"{name:<24}{count:>11}")
-
-
-def _print_sensitivity(froc: Froc) -> None:
-    rows = {rate: froc.sensitivity[index] for rate, index in CPM_POINTS.items()}
-    print(f"\n{'false positives a scan':<24}sensitivity  95% interval")
-    for name, (value, low, high) in (rows | {"mean": froc.cpm}).items():
-        print(f"{name:<24}{value:>11.3f}  {low:.3f}-{high:.3f}")
-    print()
 
 
 if __name__ == "__main__":
