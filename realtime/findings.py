@@ -15,7 +15,7 @@ from realtime.summary import RunSummary, Setup
 
 COLUMNS = "id name first_frame last_frame first_s last_s frames best_frame score x0 y0 x1 y1 width_px height_px"
 MEASURES = "width_mm height_mm seen_s doppler"
-MAX_EMBEDDED = 500  # pictures, of about 50 kB each; a browser cannot open a page with ten thousand
+MAX_FULL_SIZE = 500  # pictures, of about 50 kB each; a browser cannot open a page with ten thousand
 
 
 def save_findings(folder: Path, summary: RunSummary, setup: Setup) -> RunSummary:
@@ -27,7 +27,7 @@ def save_findings(folder: Path, summary: RunSummary, setup: Setup) -> RunSummary
     columns = [*COLUMNS.split(), *["malignancy_estimate"] * setup.estimates_malignancy, *MEASURES.split()]
     write_csv(folder / TABLE, columns, map(_row, logged.sightings))
     pictures = {"best_frame_path": partial(best_frame_path, folder), "snapshots": snapshots_in(folder)}
-    write_report(folder / REPORT, "frames", summary, setup.card, logged=logged, max_embedded=MAX_EMBEDDED, **pictures)
+    write_report(folder / REPORT, "frames", summary, setup.card, logged=logged, max_full_size=MAX_FULL_SIZE, **pictures)
     return summary
 
 

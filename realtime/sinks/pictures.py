@@ -1,9 +1,11 @@
 """The pictures that the report shows: each nodule's best frame, and the operator's snapshots."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
+from PIL import Image
 
 from models.documents import replacing
 from realtime.outputs import PICTURES, SNAPSHOTS
@@ -13,6 +15,7 @@ from realtime.sinks.overlay import Overlay
 
 BEST_FRAME_SIDE, BEST_FRAME_QUALITY = 560, 80
 SNAPSHOT_SIDE, SNAPSHOT_QUALITY = 1920, 95
+THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 200, 50
 SAVE_EVERY_S = 1.0  # a score improves on many frames in a row; this is what a kill can lose
 REMEMBERED_IDS = 1000  # far more than come and go while a missed nodule keeps its id
 
@@ -61,6 +64,17 @@ def save_snapshot(folder: Path, overlay: Overlay, tracked: TrackedFrame) -> None
 def snapshots_in(folder: Path) -> list[Path]:
     """In the order of the frames that they are named after."""
     return sorted((p for p in (folder / SNAPSHOTS).glob("*.jpg") if p.stem.isdecimal()), key=lambda p: int(p.stem))
+
+
+def thumbnail(path: Path) -> bytes | None:
+    """A JPEG file of a few kB. None if the picture is missing or damaged."""
+    try:
+        with Image.open(path) as picture:
+            picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+            picture.save(jpeg := io.BytesIO(), "JPEG", quality=THUMBNAIL_QUALITY)
+    except OSError:
+        return None
+    return jpeg.getvalue()
 
 
 def _save_jpeg(path: Path, overlay: Overlay, tracked: TrackedFrame, max_side: int, quality: int) -> None:

@@ -8,6 +8,7 @@ import jinja2
 
 from models.card import ModelCard
 from models.documents import replacing
+from realtime.sinks.pictures import thumbnail
 from realtime.summary import RunSummary
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -22,6 +23,7 @@ def write_report(
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.globals["saved"] = lambda picture: picture.read_bytes() if picture.exists() else None
+    environment.globals["thumbnail"] = thumbnail
     page = environment.get_template(f"{kind}.html.jinja").stream(run=summary, card=card, **findings)
     with replacing(path) as unfinished:
         page.dump(str(unfinished), encoding="utf-8")

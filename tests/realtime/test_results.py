@@ -1,13 +1,17 @@
 """What a run leaves on disk, however it ends."""
 
+import base64
 import csv
 import gc
+import io
 import json
+import re
 import resource
 import tracemalloc
 
 import cv2
 import pytest
+from PIL import Image
 
 from realtime import UserError, load_detector, report
 from realtime.cart import Cart, Settings
@@ -46,12 +50,13 @@ def test_a_frozen_picture_counts_once_and_doppler_is_flagged(detector, tmp_path)
     assert "Colour Doppler: 1 frame" in (tmp_path / "report.html").read_text()
 
 
-def test_a_report_links_the_pictures_that_would_make_it_too_large(detector, tmp_path, monkeypatch):
-    monkeypatch.setattr("realtime.findings.MAX_EMBEDDED", 2)
+def test_a_long_report_shrinks_its_later_pictures_and_needs_no_other_file(detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("realtime.findings.MAX_FULL_SIZE", 2)
     consume(detector, tmp_path, [shown(index, index + 1) for index in range(3)])
     page = (tmp_path / "report.html").read_text()
-    assert (page.count("data:image/jpeg"), page.count('src="best-frames/3.jpg"')) == (2, 1)
-    assert "holds the first 2 pictures" in page
+    sources = [source.removeprefix("data:image/jpeg;base64,") for source in re.findall(r'src="([^"]*)"', page)]
+    assert [max(Image.open(io.BytesIO(base64.b64decode(source))).size) for source in sources] == [560, 560, 200]
+    assert "after the first 2 are thumbnails" in page
 
 
 def test_the_saved_picture_is_of_the_best_frame(detector, tmp_path):
