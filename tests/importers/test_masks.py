@@ -28,6 +28,7 @@ ENCODINGS = {
     "16 bits.png": painted(BOX, value=300, dtype=np.uint16),
     "float.tif": painted(BOX, value=1, dtype=np.float32),
     "palette.png": paletted(painted(BOX, value=1), [0, 0, 0, 128, 0, 0]),
+    "no palette.png": paletted(painted(BOX, value=1), [0] * 768),
     "white first.png": paletted(1 - painted(BOX, value=1), [255, 255, 255, 0, 0, 0]),
     "red.png": painted(BOX, value=(255, 0, 0)),
     "black on clear.png": painted(BOX, value=(0, 0, 0, 255)),

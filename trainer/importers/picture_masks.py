@@ -85,6 +85,8 @@ def _values(picture: Image.Image, by_colour: bool) -> np.ndarray:
         colours = colours * (opacity > opacity.max() // 2)[..., None]
         if not colours.any():
             return opacity
+    if picture.mode == "P" and not colours.any() and np.ptp(indices := np.asarray(picture)):
+        return indices  # saved without a palette, so every label looks black
     if (colours[..., 0] == colours[..., 1]).all() and (colours[..., 0] == colours[..., 2]).all():
         return colours[..., 0]
     if picture.mode == "P" and not by_colour and ((np.asarray(picture) > 0) == colours.any(2)).all():
