@@ -172,6 +172,12 @@ def test_coco_keeps_crowds_groups_and_scale_and_reports_what_it_cannot_find(root
     assert "no labels" in result.skipped["3.png"]
 
 
+def test_coco_slices_of_one_series_stay_together(root):
+    slices = {f"{n}.png": n for n in range(6)}
+    result = Imported("coco", write(root, slices | {"all.json": coco(*slices, seriesuid="1.2.3")}), val_share=0.5)
+    assert set(result.splits.values()) == {"train"}
+
+
 def test_coco_files_that_disagree_need_a_choice(root):
     write(root, {"old.json": coco("1.png", annotations=[]), "new.json": coco("1.png"), "1.png": 1})
     with pytest.raises(UserError, match="again with other labels"):

@@ -60,9 +60,10 @@ def cases(folder: Folder, chosen: Path | None) -> Iterator[Case]:
         for path, listing in _listings(folder, file):
             listings[path].append(listing)
     for path, own in listings.items():
-        group = own[0].image.group
+        image = own[0].image
+        patient = image.seriesuid if image.group in (None, "") else str(image.group)
         split = sole_split(listing.split or folder.split_of(path) for listing in own)
-        yield Case(path, partial(_read, path, own), split, None if group in (None, "") else str(group))
+        yield Case(path, partial(_read, path, own), split, patient or None)
 
 
 def _coco_files(folder: Folder) -> list[Path]:
