@@ -47,7 +47,7 @@ def test_tn3k_keeps_its_fold_and_classes_and_thresholds_its_masks(root):
     assert [images[f"tn3k/{name.format('image')}"].names for name in names] == [["malignant"], ["benign"], ["benign"]]
 
 
-def test_ddti_takes_only_whole_freehand_outlines_and_groups_by_case(root):
+def test_ddti_takes_only_whole_freehand_outlines_and_groups_by_case(root, caplog):
     def region(kind, x0, y0, x1, y1):
         return {"points": [{"x": x0, "y": y1}, {"x": x1, "y": y0}], "annotation": {}, "regionType": kind}
 
@@ -62,6 +62,7 @@ def test_ddti_takes_only_whole_freehand_outlines_and_groups_by_case(root):
     assert result.labels == {"7_1.jpg": [["nodule", *BOX]]}
     assert result.images["7_1.jpg"].group == "ddti-7"
     assert sorted(result.skipped) == ["7_2.jpg", "7_3.jpg", "7_4.jpg", "8_1.jpg"]
+    assert "shipped ultrasound model was trained on DDTI" in caplog.text
 
 
 @needs_real_data

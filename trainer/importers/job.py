@@ -26,6 +26,7 @@ from trainer.importers.records import SPLITS, Box, Case, Picture
 from trainer.importers.splitting import Division, Shares, divide
 
 log = logging.getLogger(__name__)
+SHIPPED_MODELS_DATA = ("busi", "ddti")  # by format
 MIN_INSIDE_SHARE = 0.5  # of a box; with less in its picture, it was drawn on another
 
 
@@ -59,6 +60,12 @@ class Import:
             sets = report.write_checks(partial_out, self._skipped())
         if unused := self.classes.never_met:
             log.warning("warning: no label is called %s, which --classes renames; check its spelling", unused[0])
+        if self.format in SHIPPED_MODELS_DATA:
+            log.warning(
+                "warning: the shipped ultrasound model was trained on %s under another split, so this val.json and "
+                "test.json flatter it, and any model fine-tuned from it; measure those on other data",
+                self.format.upper(),
+            )
         report.print_summary(out, sets, division, self._skipped(), self._unmarked)
 
     def _cases(self) -> list[Case]:

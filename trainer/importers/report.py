@@ -51,7 +51,7 @@ def commonest_reasons(skipped: Skipped) -> list[str]:
 def print_summary(out: Path, sets: list[LabelledSet], division: Division, skipped: Skipped, unmarked: int) -> None:
     for data in sets:
         boxes = Counter(n for i in data.images for n, ignored in zip(i.names, i.ignored, strict=True) if not ignored)
-        normal = sum(image.ignored.all() for image in data.images)
+        normal = sum(not image.names for image in data.images)
         by_class = ", ".join(f"{count} {name}" for name, count in sorted(boxes.items())) or "none"
         groups = len({image.group for image in data.images})
         print(f"{data.path.stem}: {len(data.images)} pictures ({normal} normal) in {groups} groups; boxes: {by_class}")
