@@ -1,6 +1,7 @@
 """The model card: everything about a bundle that is not weights."""
 
 import hashlib
+import unicodedata
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -107,6 +108,7 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.preprocessing != Preprocessing.of(self.architecture):
             raise ValueError(f"this release has no such preprocessing for {self.architecture.title}")
+        self.classes[:] = (unicodedata.normalize("NFC", name) for name in self.classes)  # as labels' names are read
 
     def was_trained_on(self, *identifiers: object) -> bool:
         """Whether one of these patient ids or series UIDs is in the training data."""

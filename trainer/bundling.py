@@ -16,9 +16,10 @@ from models.networks import Network
 from realtime.detector import Detector
 from trainer.coco import LabelledSet
 from trainer.method import Method
-from trainer.metrics import choose_thresholds, mean_ap, measure, nodule_count
+from trainer.metrics import mean_ap, measure, nodule_count
 from trainer.prediction import predict
 from trainer.splits import Splits
+from trainer.thresholds import choose_thresholds
 from trainer.video.sensitivities import can_sweep, choose_sensitivities, record_sweeps
 
 log = logging.getLogger(__name__)

@@ -1,5 +1,6 @@
 """Reads and checks a COCO annotation file."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,7 +96,7 @@ class LabelledImage:
 class LabelledSet:
     path: Path
     images: list[LabelledImage]
-    category_ids: dict[str, Id]  # by name, in lower case
+    category_ids: dict[str, Id]  # by `plain_name`
 
     @property
     def name(self) -> str:
@@ -111,7 +112,7 @@ class LabelledSet:
 def read_coco(path: Path) -> LabelledSet:
     """File names are relative to the file's folder."""
     file = read_document(path, _File, "give a COCO annotation file (docs/training.md)")
-    names = {category.id: category.name.strip().lower() for category in file.categories}
+    names = {category.id: plain_name(category.name) for category in file.categories}
     by_image: dict[Id, list[_Annotation]] = {image.id: [] for image in file.images}
     if not file.images:
         raise UserError(f"{path} lists no images; give a COCO file that does")
@@ -145,6 +146,11 @@ def read_coco(path: Path) -> LabelledSet:
         )
 
     return LabelledSet(path, [labelled(i) for i in file.images], {name: id_ for id_, name in names.items()})
+
+
+def plain_name(name: str) -> str:
+    """A class's name, whatever its letter case, and whether its accents are characters of their own, as on macOS."""
+    return unicodedata.normalize("NFC", name).strip().lower()
 
 
 def box_fault(bbox: tuple[float, float, float, float], size: tuple[float, float]) -> str | None:

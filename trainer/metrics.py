@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.boxes import Floats
-from models.card import ANY_NODULE, Accuracy, Thresholds
+from models.card import ANY_NODULE, Accuracy
 from models.errors import UserError
 from models.processing import Detections
 from trainer.accuracy.bootstrap import Copies, share
 from trainer.accuracy.curves import HitRate, PrecisionRecall
-from trainer.accuracy.matching import EXCUSED, FALSE, SIZES, Matches, box_xywh, match_set
+from trainer.accuracy.matching import FALSE, SIZES, Matches, box_xywh, match_set
 from trainer.coco import LabelledSet
 
 HIT_IOU = 0.5
@@ -36,7 +36,7 @@ class Scoring:
         self, data: LabelledSet, found: list[Detections], classes: list[str], threshold: float, is_ct: bool = False
     ) -> None:
         self.once: Copies = np.ones(len(data.images), np.int64)
-        any_class, names = _match_any_class(data, found), scored_names(data, classes)
+        any_class, names = match_any_class(data, found), scored_names(data, classes)
 
         def curves_by_size(name: str) -> dict[str, PrecisionRecall]:
             scores = [_class_scores(detections, name, classes) for detections in found]
@@ -126,29 +126,6 @@ def nodule_count(data: LabelledSet) -> int:
     return sum(int((~image.ignored).sum()) for image in data.images)
 
 
-def scored_hits(data: LabelledSet, found: list[Detections]) -> tuple[Floats, Floats]:
-    """Each detection's score, and 1 if it is the first on a nodule of any class, else 0."""
-    matches = _match_any_class(data, found)
-    outcomes = matches.outcomes[0, AT_50]
-    counted = outcomes != EXCUSED
-    return matches.scores[counted], (outcomes[counted] >= 0).astype(np.float32)
-
-
-def choose_thresholds(results: list[tuple[LabelledSet, list[Detections]]]) -> Thresholds:
-    """Over the pooled sets: show at the best F1, and keep following at the best F2, which favours recall."""
-    scores, hits = np.hstack([scored_hits(data, found) for data, found in results])
-    nodules = sum(nodule_count(data) for data, _ in results)
-    candidates = np.arange(5, 96) / 100
-    shown = scores >= candidates[:, None]
-
-    def best(beta: float) -> float:
-        f_score = (1 + beta**2) * (shown @ hits) / (shown.sum(1) + beta**2 * nodules)
-        # The curve is jagged on a few hundred pictures, so take the middle of its plateau.
-        return round(float(np.median(candidates[f_score >= f_score.max() - 0.01])), 2)
-
-    return Thresholds(show=best(1), keep=min(best(1), best(2)))
-
-
 def scored_names(data: LabelledSet, classes: list[str]) -> list[str]:
     names = data.labelled_names
     unknown = [name for name in names if name not in (*classes, ANY_NODULE)]
@@ -164,7 +141,7 @@ def _class_scores(detections: Detections, name: str, classes: list[str]) -> Floa
     return detections.scores * detections.class_probabilities[:, classes.index(name)]
 
 
-def _match_any_class(data: LabelledSet, found: list[Detections]) -> Matches:
+def match_any_class(data: LabelledSet, found: list[Detections]) -> Matches:
     return match_set(data, found, [detections.scores for detections in found])
 
 

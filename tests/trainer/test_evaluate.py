@@ -3,6 +3,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -13,8 +14,9 @@ from tests.trainer.made_up import CLASSES, found, labelled, labelled_set
 from trainer import evaluate
 from trainer.accuracy.mistakes import find_mistakes
 from trainer.coco import read_coco
-from trainer.metrics import choose_thresholds, measure
+from trainer.metrics import measure
 from trainer.prediction import predict
+from trainer.thresholds import choose_thresholds
 
 
 @pytest.fixture
@@ -100,6 +102,15 @@ def test_classes_match_by_name_and_nodule_means_any(coco_path):
     cyst = read_coco(edited(coco_path, lambda d: d["categories"][0].update(name="cyst")))
     with pytest.raises(UserError, match="no class 'cyst'"):
         measure(cyst, right, CLASSES, 0.5)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(coco_path, detector):
+    def rename(document):
+        for category in document["categories"]:
+            category["name"] = "Be\u0301nin"
+
+    assert read_coco(edited(coco_path, rename)).labelled_names == ["b\xe9nin"]
+    assert replace(detector.bundle.card, classes=["be\u0301nin"]).classes == ["b\xe9nin"]
 
 
 def test_thresholds_separate_hits_from_false_boxes(coco_path):

@@ -1,11 +1,11 @@
 """What each of a data set's labels is called in training."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from models.card import ANY_NODULE
 from models.errors import UserError
+from trainer.coco import plain_name
 from trainer.importers.records import Box
 
 BACKGROUND, IGNORE, ALL_OTHERS = "background", "ignore", "*"
@@ -19,7 +19,7 @@ class Classes:
         self._new_names = {BACKGROUND: BACKGROUND}
         self._met: set[str] = set()
         for rename in renames:
-            old, _, new = map(_plain, rename.rpartition("="))
+            old, _, new = map(plain_name, rename.rpartition("="))
             if not (old and new):
                 raise UserError(f"--classes takes OLD=NEW, not {rename!r}; for example, 1=benign 2=malignant")
             self._new_names[old] = new
@@ -53,10 +53,6 @@ class Classes:
         return sorted(self._new_names.keys() - self._met - {BACKGROUND, ALL_OTHERS})
 
     def _new_name(self, name: str) -> str:
-        self._met.add(name := _plain(name))
+        self._met.add(name := plain_name(name))
         default = self._new_names.get(ALL_OTHERS, ANY_NODULE if _NAMELESS.fullmatch(name) else name)
         return self._new_names.get(name, default)
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().lower()

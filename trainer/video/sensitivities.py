@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from models.card import Levels, Sensitivities, Thresholds
 from realtime.detector import Detector
 from trainer.coco import LabelledSet
-from trainer.metrics import scored_hits
 from trainer.prediction import predict
+from trainer.thresholds import scored_hits
 from trainer.video.clips import find_clips
 from trainer.video.recording import Recording, record
 from trainer.video.scoring import false_tracks
