@@ -24,7 +24,8 @@ from realtime.pipeline import Pipeline
 from realtime.results import Results
 from realtime.sinks.overlay import Overlay
 from realtime.sinks.video import OverlayVideo
-from trainer.luna16.tables import UID, read_rows
+from trainer.luna16.tables import UID, series_uid
+from trainer.tables import read_rows
 
 RUNS = 3
 FROC_COPIES = (1, 4)
@@ -86,7 +87,9 @@ def _froc(luna16: Path, copies: int) -> Cost:
             with Path(folder, option).open("w", newline="") as file:
                 table = csv.DictWriter(file, rows[0].cells)
                 table.writeheader()
-                table.writerows(row.cells | {UID: f"{row.uid()}.{copy}"} for copy in range(copies) for row in rows)
+                table.writerows(
+                    row.cells | {UID: f"{series_uid(row)}.{copy}"} for copy in range(copies) for row in rows
+                )
         return _command("trainer.froc", *(f"--{option}={Path(folder, option)}" for option in LUNA16_TABLES))
 
 

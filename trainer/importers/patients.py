@@ -6,7 +6,7 @@ from pathlib import Path
 from models.errors import UserError
 from trainer.importers.folder import Folder
 from trainer.importers.names import PathIndex, folded
-from trainer.luna16.tables import read_rows
+from trainer.tables import read_rows
 
 
 def patients_by_pattern(folder: Folder, paths: list[Path], pattern: str) -> dict[Path, str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from models.card import ModelCard
 from models.errors import UserError
-from trainer.luna16.tables import UID, Row, read_rows
+from trainer.luna16.tables import UID, series_uid
+from trainer.tables import Row, read_rows
 
 log = logging.getLogger(__name__)
 
@@ -18,17 +19,17 @@ def select_series(series: Path, findings: list[Row], card: ModelCard | None) -> 
     """Sorted, so that the bootstrap does not depend on the list's order. Warns of all that is left out."""
     rows = _read_series(series)
     examined_rows = [row for row in rows if row.text("status").lower() not in _NOT_EXAMINED]
-    examined = {row.uid() for row in examined_rows}
-    listed = {row.uid() for row in rows if row.text(UID)}  # a scan that failed may have no UID
-    unlisted = [row for row in findings if row.uid() not in listed]
-    trained_on = {row.uid() for row in rows + findings if row.text(UID) and _is_flagged(row)} & examined
+    examined = {series_uid(row) for row in examined_rows}
+    listed = {series_uid(row) for row in rows if row.text(UID)}  # a scan that failed may have no UID
+    unlisted = [row for row in findings if series_uid(row) not in listed]
+    trained_on = {series_uid(row) for row in rows + findings if row.text(UID) and _is_flagged(row)} & examined
     trained_on |= {uid for uid in examined if card and card.was_trained_on(uid)}
 
     if not examined:
         raise UserError(f"{series} lists no scan that was examined; list the series that the findings cover")
     if findings and len(unlisted) == len(findings):
         raise UserError(
-            f"no series in {findings[0].path} is listed in {series} (the first is {findings[0].uid()!r}); "
+            f"no series in {findings[0].path} is listed in {series} (the first is {series_uid(findings[0])!r}); "
             "give the list of the scans that these findings cover"
         )
     if examined == trained_on:

@@ -1,60 +1,21 @@
-"""Reads LUNA16's CSV files, plain or gzipped, as programs and spreadsheets save them."""
+"""LUNA16's tables: nodules, excluded findings or a model's findings, by series."""
 
-import csv
-import gzip
-import io
 import math
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.errors import UserError
 from realtime.sinks.table import FORMULA_STARTS
+from trainer.tables import Row, read_rows
 
 Marks = NDArray[np.float64]  # [n, 4]: x, y, z in LPS millimetres, then diameter_mm or probability
 MarkColumn = Literal["diameter_mm", "probability"]
 NO_MARKS: Marks = np.empty((0, 4))
 UID = "seriesuid"
 _COORDINATES = ("coordX", "coordY", "coordZ")
-_GZIP_START = b"\x1f\x8b"
-
-
-@dataclass(frozen=True)
-class Row:
-    path: Path
-    line: int
-    cells: dict[str, str]  # by column name, in lower case
-
-    def text(self, column: str) -> str:
-        """Empty where the table has no such column."""
-        return self.cells.get(column.lower(), "")
-
-    def error(self, column: str, remedy: str) -> UserError:
-        found = repr(self.text(column)[:80]) if self.text(column) else "empty"
-        return UserError(f"{self.path}, line {self.line}: {column} is {found}; {remedy}")
-
-    def uid(self) -> str:
-        uid = self.text(UID)
-        if not uid:
-            raise self.error(UID, "name the series, or remove the line")
-        protected = uid.startswith("'") and uid[1:].lstrip(" ").startswith(FORMULA_STARTS)
-        return uid[1:].strip() if protected else uid
-
-    def number(self, column: str) -> float:
-        try:
-            # No coordinate reaches the thousands that a comma could group, so it is a decimal comma.
-            number = float(self.text(column).replace(",", "."))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            raise self.error(column, "give a finite number")
-        return number
 
 
 def read_marks(path: Path, column: MarkColumn) -> dict[str, Marks]:
@@ -69,53 +30,24 @@ def read_mark_rows(path: Path, column: MarkColumn) -> list[Row]:
 def marks_by_series(rows: list[Row], column: MarkColumn) -> dict[str, Marks]:
     marks = defaultdict(list)
     for row in rows:
-        marks[row.uid()].append([row.number(name) for name in (*_COORDINATES, column)])
+        marks[series_uid(row)].append([_number(row, name) for name in (*_COORDINATES, column)])
     return {uid: np.array(numbers) for uid, numbers in marks.items()}
 
 
-def read_rows(path: Path, columns: tuple[str, ...]) -> list[Row]:
-    """A table with at least these columns. A table of one column needs no header."""
-    lines = list(_filled_lines(path))
-    header = [name.lower() for name in lines[0][1]] if lines else []
-    if len(columns) == 1 == len(header) and header != [columns[0].lower()]:
-        header = [columns[0].lower()]
-    else:
-        lines = lines[1:]
-    for column in columns:
-        if (count := header.count(column.lower())) != 1:
-            fault = f"{count} columns named {column}" if count else f"no column {column}"
-            raise UserError(f"{path} has {fault}; its first line must name {', '.join(columns)}")
-    for line, cells in lines:
-        if len(cells) > len(header):
-            raise UserError(f"{path}, line {line} has {len(cells)} cells, not {len(header)}; check its separators")
-    return [Row(path, line, dict(zip(header, cells, strict=False))) for line, cells in lines]
+def series_uid(row: Row) -> str:
+    uid = row.text(UID)
+    if not uid:
+        raise row.error(UID, "name the series, or remove the line")
+    protected = uid.startswith("'") and uid[1:].lstrip(" ").startswith(FORMULA_STARTS)
+    return uid[1:].strip() if protected else uid
 
 
-def _filled_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each line that is not blank, with its number, and without the empty cells that end it."""
-    text = _read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    separator = max(",;\t", key=first_line.count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _number(row: Row, column: str) -> float:
     try:
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num} is not CSV: {error}; check its quotes") from error
-
-
-def _read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        data = gzip.decompress(data) if data.startswith(_GZIP_START) else data
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path} is a damaged gzip file; copy it again") from error
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}; give a CSV file") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
+        # No coordinate reaches the thousands that a comma could group, so it is a decimal comma.
+        number = float(row.text(column).replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise row.error(column, "give a finite number")
+    return number
