@@ -10,7 +10,7 @@ from export.isolation import IsolatedCallError
 from export.tensorrt import RTX, library_name
 from models.bundle import Bundle, open_bundle
 from models.card import Precision
-from models.errors import UserError
+from models.errors import UserError, importing_extra
 
 DEFAULT_ARCHITECTURE = 86
 
@@ -44,10 +44,8 @@ def build(
 def _open(model: str) -> Bundle:
     if model != "paper-size":
         return open_bundle(model)
-    try:
+    with importing_extra("train", "paper-size"):
         from export.untrained import paper_size_bundle
-    except ModuleNotFoundError as error:
-        raise UserError(f"paper-size needs {error.name}; install it with pip install '.[train]'") from error
     return paper_size_bundle()
 
 

@@ -11,7 +11,7 @@ from models.bundle import CARD, WEIGHTS, Bundle, open_bundle
 from models.card import ModelCard
 from models.command_line import progress_bar
 from models.documents import read_document, write_json
-from models.errors import UserError
+from models.errors import UserError, importing_extra
 from trainer.config import AnyRecipe, Settings, as_recipe, load_config
 from trainer.fine_tuning import fine_tuning_recipe
 from trainer.splits import Splits, read_splits
@@ -62,14 +62,12 @@ def _check_folder(out: Path, run: _Run[AnyRecipe]) -> None:
 
 
 def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | None, out: Path) -> None:
-    try:  # late, so that mistakes are answered before PyTorch has loaded
+    with importing_extra("train", "training"):  # late, so that mistakes are answered before PyTorch has loaded
         from trainer.bundling import make_bundle
         from trainer.curves import Curves
         from trainer.loop import Trainer
         from trainer.methods import method_for
         from trainer.processes import join_processes
-    except ModuleNotFoundError as error:
-        raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
     work, method = out / WORK, method_for(run.config, splits, parent)
     trainer = Trainer(method, splits.validation, work / CHECKPOINT)

@@ -7,7 +7,7 @@ import msgspec
 from models.card import Accuracy
 from models.command_line import progress_bar
 from models.documents import read_document, write_json
-from models.errors import UserError
+from models.errors import UserError, importing_extra
 from trainer.config import AnyRecipe, Settings, as_recipe
 from trainer.splits import Splits
 
@@ -52,12 +52,10 @@ def _stored(path: Path, recipe: AnyRecipe, fingerprint: str) -> Outcome | None:
 
 
 def _train(record: _Record[AnyRecipe], splits: Splits, path: Path) -> None:
-    try:  # late, so that mistakes are answered before PyTorch has loaded
+    with importing_extra("train", "training"):  # late, so that mistakes are answered before PyTorch has loaded
         from trainer.loop import Trainer
         from trainer.methods import method_for
         from trainer.validation import ValidationSet
-    except ModuleNotFoundError as error:
-        raise UserError(f"training needs {error.name}; install it with pip install '.[train]'") from error
 
     trainer = Trainer(method_for(record.config, splits), splits.validation, path.with_suffix(CHECKPOINT_SUFFIX))
     held_out = trainer.validation + [ValidationSet(data, trainer.data.framing) for data in splits.test]

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from models.errors import UserError
+from models.errors import UserError, importing_extra
 from realtime.ct.reading.formats import VOLUME_FORMATS, volume_suffix
 from realtime.ct.reading.protocol import MAX_VOXELS
 from realtime.ct.reading.volume_file import VolumeFile
@@ -99,10 +99,8 @@ def _slicer_names(header: dict[str, str]) -> dict[tuple[int, int], str]:
 
 
 def _read_dicom_segmentation(path: Path) -> Grid:
-    try:
+    with importing_extra("dicom-sr", "DICOM SEG"):
         import highdicom
-    except ModuleNotFoundError as error:
-        raise UserError("DICOM SEG needs highdicom; install it with pip install '.[dicom-sr]'") from error
 
     with quietly():
         segmentation = highdicom.seg.segread(path)
