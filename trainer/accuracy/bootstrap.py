@@ -1,10 +1,10 @@
 """95% intervals, from drawing whole groups with replacement."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 RESAMPLES = 1000
 Copies = NDArray[np.int64]  # how often a resample holds each item
@@ -27,15 +27,24 @@ def bootstrap(
 ) -> dict[str, Estimate]:
     """`groups` names each item's group. A resample that lacks what a figure needs is left out of its interval."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    members, count, random = np.array([numbers[group] for group in groups]), len(numbers), np.random.default_rng(0)
-    draws = (random.integers(count, size=count) for _ in range(RESAMPLES if count > 1 else 0))
-    resampled = [figures_of(np.bincount(drawn, minlength=count)[members]) for drawn in draws]
+    members = np.array([numbers[group] for group in groups])
+    resampled = [figures_of(copies[members]) for copies in resamples(len(numbers))] if len(numbers) > 1 else []
 
     def bounds(name: str) -> list[float]:
         samples = [sample for figures in resampled if (sample := figures[name]) is not None]
-        return np.percentile(samples, (2.5, 97.5)).round(4).tolist() if samples else []
+        return middle_95(samples).round(4).tolist() if samples else []
 
     return {name: Estimate(value, *bounds(name)) for name, value in figures_of(np.ones_like(members)).items()}
+
+
+def resamples(count: int) -> Iterator[Copies]:
+    """Of so many groups. They are the same on every call."""
+    random = np.random.default_rng(0)
+    return (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
+
+
+def middle_95(samples: ArrayLike) -> NDArray[np.float64]:
+    return np.percentile(np.asarray(samples, float), (2.5, 97.5))
 
 
 def share(part: float, whole: float) -> float | None:

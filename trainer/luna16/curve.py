@@ -1,6 +1,5 @@
 """The FROC curve and its CPM, with bootstrap intervals over scans."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import UserError
+from trainer.accuracy.bootstrap import Copies, middle_95, resamples
 from trainer.luna16.scoring import ScanOutcome
 
-RESAMPLES = 1000
 _STEPS_PER_DOUBLING = 32
 RATES = 2 ** np.linspace(-3, 3, 6 * _STEPS_PER_DOUBLING + 1)  # false positives a scan, from 1/8 to 8
 CPM_POINTS = {  # the seven rates that the CPM averages, as indices into RATES
@@ -42,7 +41,8 @@ def measure_froc(outcomes: list[ScanOutcome]) -> Froc:
             "check that --annotations names the same series as --series"
         )
     curve = ranking.sensitivity(np.ones(len(outcomes), np.int64))
-    resampled = np.array([ranking.sensitivity(copies) for copies in _resamples(ranking.nodules)])
+    with_nodules = (copies for copies in resamples(len(outcomes)) if copies @ ranking.nodules)
+    resampled = np.array([ranking.sensitivity(copies) for copies in with_nodules])
     points = list(CPM_POINTS.values())
     return Froc(
         scans=len(outcomes),
@@ -64,7 +64,7 @@ class _Ranking:
         self._hits_accepted = np.searchsorted(-self._hits.scores, -thresholds, side="right")
         self._false_accepted = np.searchsorted(-self._false.scores, -thresholds, side="right")
 
-    def sensitivity(self, copies: NDArray[np.int64]) -> NDArray[np.float64]:
+    def sensitivity(self, copies: Copies) -> NDArray[np.float64]:
         """At each of RATES, with each scan counted `copies` times.
 
         The curve is straight between corners, at the top of a vertical step, and level after its end.
@@ -90,16 +90,5 @@ def _by_falling_score(scores_by_scan: list[NDArray[np.float64]]) -> _Ranked:
     return _Ranked(scores[order], scans[order])
 
 
-def _resamples(nodules: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
-    """How often each scan is drawn. A draw with no nodule has no sensitivity, and is made again."""
-    random = np.random.default_rng(0)
-    scans = len(nodules)
-    for _ in range(RESAMPLES):
-        copies = np.zeros(scans, np.int64)
-        while not copies @ nodules:
-            copies = np.bincount(random.integers(scans, size=scans), minlength=scans)
-        yield copies
-
-
 def _estimate(value: float, samples: NDArray[np.float64]) -> Estimate:
-    return Estimate(float(value), *np.percentile(samples, (2.5, 97.5)).tolist())
+    return Estimate(float(value), *middle_95(samples).tolist())
