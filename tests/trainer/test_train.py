@@ -13,7 +13,7 @@ from models.errors import UserError
 from models.weights import load_network, save_weights
 from tests.support import TINY, frame_lines, run, write_coco
 from tests.trainer.interruption import interrupted_after
-from trainer import train
+from trainer import job, train
 from trainer.config import AugmentationConfig, LossConfig, PriorDetrRecipe, load_config
 from trainer.curves import Curves
 from trainer.loop import Trainer
@@ -136,7 +136,7 @@ def test_a_stored_run_from_before_fine_tuning_is_still_the_same_run(tmp_path):
     write_json(tmp_path / "training/run.json", {"config": RECIPE, "data_fingerprint": "abc"})
     (tmp_path / "training/checkpoint.pt").touch()
     assert load_config(str(tmp_path / "training/run.json")) == RECIPE
-    train._check_folder(tmp_path, train._Run(RECIPE, "abc"))
+    job._check_folder(tmp_path, job._Run(RECIPE, "abc"))
 
 
 def test_a_worker_makes_the_batches_that_the_trainer_would_make(folders):
