@@ -85,6 +85,22 @@ def test_a_publishers_test_set_stays_whole_and_loses_its_copies_in_training(root
     assert len(Imported("yolo", root, resplit=True).images) == 6
 
 
+def test_a_test_set_by_itself_is_not_trained_on(root):
+    write(root, labelled({f"test/{n}.png": n for n in range(4)}))
+    assert set(Imported("yolo", root).splits.values()) == {"test"}
+    assert "train" in Imported("yolo", root, resplit=True).splits.values()
+
+
+@pytest.mark.parametrize(("picture", "label"), [("P1/7.png", "P2/7.txt"), ("images/train/7.png", "labels/val/7.txt")])
+def test_a_label_is_not_given_to_another_patients_or_splits_picture(root, picture, label):
+    result = Imported("yolo", write(root, labelled({"a.png": 1}) | {picture: 2, label: f"0 {YOLO_BOX}"}))
+    assert (list(result.images), set(result.skipped)) == (["a.png"], {picture, label})
+
+
+def test_a_file_called_skipped_does_not_hide_its_folder(root):
+    assert list(Imported("yolo", write(root, labelled({"b/1.png": 1}) | {"b/skipped.csv": ""})).images) == ["b/1.png"]
+
+
 def test_no_picture_becomes_normal_unannounced(root, caplog):
     write(root, labelled({"a.png": 1}) | {"empty.png": 2, "empty.txt": "\n", "bare.png": 3, "notes.pdf": b""})
     result = Imported("yolo", root)

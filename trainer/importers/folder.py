@@ -8,6 +8,7 @@ from pathlib import Path
 from models.errors import UserError
 from realtime.sources.pictures import PICTURE_SUFFIXES
 from realtime.storage import Unreadable, printable, walk
+from trainer.importers.contact_sheet import SHEET
 from trainer.importers.names import SPLIT_WORDS, PathIndex, split_named, stem
 from trainer.importers.records import Split
 
@@ -93,7 +94,8 @@ class Folder:
                 self.skip(entry.file.path, entry.reason)
             else:
                 files.append(entry.path)
-        earlier = {path.parent for path in files if path.name == SKIPPED} - {self.root}
+        imports = {path.parent for path in files if path.name == SKIPPED and path.with_name(SHEET).exists()}
+        earlier = imports - {self.root}
         return [path for path in files if not any(map(path.is_relative_to, earlier))]
 
 

@@ -1,7 +1,7 @@
 """Pairs label files and masks with their pictures, by name."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from pathlib import Path
@@ -56,9 +56,10 @@ def pair(folder: Folder, pictures: list[Path], labels: Iterable[Path]) -> tuple[
         match(by_words, same_words)
         match(by_words, lambda label: same_words(_without(_FINDING, label)))
     for name in (_stem, _stem_before_upload):  # in any folder, if nothing else has the name
-        claims = Counter(map(name, left))
-        everywhere = _index((_stem(path), path) for path in pictures if claims[_stem(path)] == 1)
-        match({key: paths for key, paths in everywhere.items() if paths[0] not in paired}, name)
+        claims = _index((name(label), label) for label in left)
+        everywhere = _index((_stem(path), path) for path in pictures if len(claims.get(_stem(path), ())) == 1)
+        free = {key: paths for key, paths in everywhere.items() if paths[0] not in paired}
+        match({key: paths for key, paths in free.items() if not _lie_apart(folder, paths[0], claims[key][0])}, name)
     if any(volume_suffix(label.name) for label in left):
         # A scan may lie deep in its patient's folder. A wrong guess fails the test of their geometry.
         subjects = {path: same_words(path) for path in pictures}
@@ -67,6 +68,13 @@ def pair(folder: Folder, pictures: list[Path], labels: Iterable[Path]) -> tuple[
         match(below, lambda label: volume_suffix(label.name) and same_words(label.parent))
     folder.use(*(label for labels in paired.values() for label in labels))
     return dict(paired), left
+
+
+def _lie_apart(folder: Folder, *paths: Path) -> bool:
+    """Whether their folders name different splits, or hold different numbers, as two patients' do."""
+    splits = {folder.split_of(path) for path in paths} - {None}
+    numbers = {tuple(map(int, re.findall(r"\d+", "/".join(folder.parts(path)[:-1])))) for path in paths} - {()}
+    return len(splits) > 1 or len(numbers) > 1
 
 
 def _index(entries: Iterable[tuple[Hashable, Path]]) -> dict[Hashable, list[Path]]:

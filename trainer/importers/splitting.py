@@ -65,7 +65,7 @@ def divide(cases: list[StoredCase], shares: Shares) -> Division:
     _merge_equal(relatives, (case.patient and folded(case.patient) for case in cases))
 
     stated = {case.split for case in cases}
-    published = {split for split in stated if split} if len(stated) > 1 and stated & {"val", "test"} else set()
+    published = {split for split in stated if split} if stated & {"val", "test"} else set()
     if published:
         shares = Shares(0 if "val" in published else shares.val, 0)
     groups, leaks = [], []
