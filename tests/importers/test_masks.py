@@ -9,6 +9,7 @@ from PIL import Image
 from models.errors import UserError
 from tests.importers.datasets import BOX, OTHER_BOX, Imported, painted, tissue, write
 from tests.realtime.dicom_files import frames_of, write_ultrasound
+from trainer.importers.picture_masks import read_mask
 
 
 def paletted(indices, palette):
@@ -141,3 +142,12 @@ def test_ultrasound_dicom_is_read_as_a_run_reads_it_and_names_its_patient(root):
     assert {image.group for image in result.images.values()} == {"P1", "P2"}
     assert "2 of its 3 frames" in result.skipped["loop.dcm"]
     assert "it is 80x64x2" in result.skipped["short.dcm"]
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_mask_with_sixteen_bit_colours_is_refused_and_not_read_as_empty(tmp_path, suffix):
+    mask = np.zeros((40, 40, 3), np.uint16)
+    mask[10:20, 10:20] = 1
+    cv2.imwrite(str(tmp_path / f"mask.{suffix}"), mask)
+    with pytest.raises(UserError, match="16 bits for each colour"):
+        read_mask(tmp_path / f"mask.{suffix}", {})

@@ -27,6 +27,9 @@ def read_mask(path: Path, legend: Mapping[str, str]) -> Segments:
         check_frame_size(path.name, *picture.size)
         if getattr(picture, "n_frames", 1) > 1:
             raise UserError(f"{path.name} holds several pictures; save each as a file, or all as NIfTI")
+        if any(";16" in str(tile.args) for tile in picture.tile) and not picture.mode.startswith("I"):
+            # Pillow keeps only the high byte of these, so small labels would read as an empty mask.
+            raise UserError(f"{path.name} has 16 bits for each colour; save the mask as grey, or with 8-bit colours")
         lossy = picture.format == "JPEG"
         values = _values(ImageOps.exif_transpose(picture), by_colour=any(key.startswith("#") for key in legend))
     strength = values.max(2) if values.ndim == 3 else values
