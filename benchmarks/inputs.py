@@ -25,7 +25,7 @@ BANNER_COLOUR = (90, 50, 20)  # BGR; scanners' screens are not all grey
 def screens(size: Size, count: int = FRAME_COUNT) -> Iterator[np.ndarray]:
     phantom = Phantom()
     for index in range(count):
-        screen = cv2.cvtColor(phantom.screen(index), cv2.COLOR_GRAY2BGR)
+        screen = np.asarray(cv2.cvtColor(phantom.screen(index), cv2.COLOR_GRAY2BGR), np.uint8)
         screen[:44] |= np.array(BANNER_COLOUR, np.uint8)
         yield cv2.resize(screen, size)
 

@@ -43,12 +43,12 @@ def tint(still: Still, powers_bgr: tuple[float, float, float]) -> Still:
 def crop_depth(still: Still, share: float) -> Still:
     """Remove the scan's deepest rows, but none of a label's."""
     area, height = still.area, still.area.size[1]
-    cut = round(max(area.y1 - share * height, still.boxes[:, 3].max(initial=0) + MARGIN * height))
+    cut = round(max(area.y1 - share * height, float(still.boxes[:, 3].max(initial=0)) + MARGIN * height))
     return replace(still, pixels=np.delete(still.pixels, slice(cut, area.y1), 0))
 
 
 def stretch(still: Still, factor: float) -> Still:
-    pixels = np.asarray(cv2.resize(still.pixels, None, fx=factor, fy=1, interpolation=cv2.INTER_CUBIC))
+    pixels = np.asarray(cv2.resize(still.pixels, None, fx=factor, fy=1, interpolation=cv2.INTER_CUBIC), np.uint8)
     return replace(still, pixels=pixels, boxes=still.boxes * np.array([factor, 1, factor, 1], np.float32))
 
 

@@ -60,7 +60,7 @@ class HitRate:
         allowed = int(FALSE_POSITIVES_PER_SLICE * copies.sum())
         first_refused = self._false_scores[copies[self._false_images].cumsum().searchsorted(allowed, "right")]
         nodules = copies[self._nodule_images]
-        return share(nodules @ (self._best_scores > first_refused), nodules.sum())
+        return share(nodules @ (self._best_scores > first_refused), int(nodules.sum()))
 
 
 def _by_falling_score(scores_by_image: list[np.ndarray]) -> tuple[np.ndarray, NDArray[np.intp]]:

@@ -63,6 +63,8 @@ def _mistakes_in(image: LabelledImage, found: Detections, classes: list[str], th
             remark = f"IoU {overlaps[attempt]:.2f}, score {found.scores[attempt]:.2f}"
             yield mistake("poor box", box, found.scores[attempt] * (1 - overlaps[attempt]), remark)
         else:
-            yield mistake("miss", box, -score, f"best score {score:.2f}" if score else "no box fits, at any score")
+            yield mistake(
+                "miss", box, -float(score), f"best score {score:.2f}" if score else "no box fits, at any score"
+            )
     for box, score in zip(found.boxes[false], found.scores[false], strict=True):
         yield mistake("false positive", box, score, f"score {score:.2f}" + ", on a normal image" * (not image.names))

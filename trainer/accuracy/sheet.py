@@ -61,7 +61,7 @@ def _tile(mistake: Mistake, framing: Framing) -> Image.Image:
 def _view(box: Floats, area: Region) -> Region:
     """A square around the box, inside the area as far as it fits."""
     low, high = np.minimum(area[:2], box[:2]), np.maximum(area[2:], box[2:])
-    side = round(min(max(CONTEXT * box_sizes(box).max(), LEAST_VIEW_PX), (high - low).max()))
+    side = round(min(max(CONTEXT * float(box_sizes(box).max()), LEAST_VIEW_PX), float((high - low).max())))
     spare = np.minimum(high - low - side, 0) / 2  # where the square is larger than the area, it is centred
     x, y = np.clip(box_centres(box) - side / 2, low + spare, high - side - spare).round().astype(int).tolist()
     return Region(x, y, x + side, y + side)

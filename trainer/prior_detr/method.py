@@ -44,7 +44,8 @@ class PriorDetrMethod(Method):
 
     def freeze(self, network: PriorDetr) -> nn.Module:
         """The first layers suffer most from INT8. Rounded now, they cost nothing later: the rest adapts to them."""
-        backbone, stages = network.backbone, self.recipe.frozen_stages
+        backbone = network.backbone
+        stages: int = self.recipe.frozen_stages
         if self.parent:  # what it kept rounded stays so
             stages = max(stages, len(list(takewhile(_is_rounded, backbone.stages))))
         frozen = nn.ModuleList([backbone.stem, *backbone.stages[:stages]] if stages else []).requires_grad_(False)

@@ -32,7 +32,7 @@ class Stretches:
         def figures(copies: Copies) -> dict[str, float | None]:
             return {
                 "tracked": share(copies[tracked].sum(), copies[lesions].sum()),
-                "false": share(copies[false].sum(), copies @ self._minutes),
+                "false": share(copies[false].sum(), float(copies @ self._minutes)),
             }
 
         return list(bootstrap(figures, range(len(self._minutes))).values())
