@@ -67,7 +67,8 @@ def _unmeasured_card(network: Network, splits: Splits, limits: list[str]) -> Mod
 def _with_ancestry(card: ModelCard, parent: Bundle) -> ModelCard:
     """The parent's data is still in the weights, and so are its terms, its patients and its faults."""
     inherited = [data for data in parent.card.training_data if data not in card.training_data]
-    limits = dict.fromkeys([*parent.card.limits, *card.limits, FINE_TUNED.format(parent=parent.name)])
+    unmeasured = [FINE_TUNED.format(parent=parent.name)] if inherited else []
+    limits = dict.fromkeys([*parent.card.limits, *card.limits, *unmeasured])
     return replace(card, training_data=inherited + card.training_data, limits=list(limits))
 
 
