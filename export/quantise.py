@@ -8,19 +8,29 @@ import re
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
+from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 from torch import Tensor
 
-from models.boxes import Pixels
+from models.boxes import Floats, Pixels
 
 # Dense convolutions and the linear maps over whole feature maps hold nearly all the work. Whatever places
 # a box or a sampling point, and the spectrum, whose amplitudes span orders of magnitude, stays in float32.
 CONVOLUTIONS = re.compile(r"backbone\.(stem|stages)(?!.*\.aa\.)|msffm\.(projections|coarsest)|neck\.")
 LINEAR_MAPS = ".convolved."  # which `cpu_form` has made convolutions
 WEIGHT_STEPS = 64  # either side of zero, with reduce_range
+CPU_FORM_OPTIONS = {
+    # Most linear maps lead into a norm or a sum in float32, where rounding their results would only cost time.
+    "OpTypesToExcludeOutputQuantization": ["Conv"],
+    "ForceQuantizeNoInputCheck": True,
+    # A range is the mean of each picture's own, so that one outlier does not coarsen every step. MSDet keeps the
+    # extremes, since they are its nodules.
+    "CalibMovingAverage": True,
+}
 
 
 class _Pictures(CalibrationDataReader):
@@ -38,13 +48,29 @@ def on_quantisation_grid(weight: Tensor) -> Tensor:
     return (weight / step).round() * step
 
 
+def balanced_rounding(weight: Floats) -> Floats:
+    """Onto the same grid, but each weight goes up or down so that its kernel keeps its sum.
+
+    Neighbouring inputs are alike, so those errors then cancel, where plain rounding's add up. This is SQuant's
+    rule (Guo et al. 2022). A 1×1 convolution keeps each output's sum.
+    """
+    step = np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True) / WEIGHT_STEPS, 1e-30)
+    kernels = (weight / step).reshape(len(weight), 1 if weight[0, 0].size == 1 else weight.shape[1], -1)
+    lower = np.floor(kernels)
+    ranks = (lower - kernels).argsort(-1).argsort(-1)  # the largest remainder first
+    raised = ranks < (kernels - lower).sum(-1, keepdims=True).round()
+    return (lower + raised).reshape(weight.shape) * step
+
+
 def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelProto:
     """`calibration` holds preprocessed training pictures."""
     convolutional = [node for node in model.graph.node if CONVOLUTIONS.match(node.name)]
     linear = [node for node in model.graph.node if LINEAR_MAPS in node.name and _is_dense(node)]
-    # Most of these maps lead into a norm or a sum in float32, where rounding their results would only cost time.
-    options = {"OpTypesToExcludeOutputQuantization": ["Conv"], "ForceQuantizeNoInputCheck": True} if linear else {}
     model = copy.deepcopy(model)
+    weights = {node.input[1] for node in convolutional + linear if node.op_type == "Conv"}
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            tensor.CopyFrom(numpy_helper.from_array(balanced_rounding(numpy_helper.to_array(tensor)), tensor.name))
     add_pre_process_metadata(model)  # the exporter has folded and optimised it already
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "float32.onnx"), Path(folder, "int8.onnx")
@@ -58,7 +84,7 @@ def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelPro
             activation_type=QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow on processors without VNNI
-            extra_options=options,
+            extra_options=CPU_FORM_OPTIONS if linear else {},
         )
         return ir.to_proto(_rounded_before_transposing(ir.load(result)))
 
