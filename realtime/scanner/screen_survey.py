@@ -13,6 +13,7 @@ import numpy as np
 
 from models.boxes import Pixels
 from models.processing import Region, to_grey
+from realtime.scanner.clipping import clipped_tissue
 from realtime.scanner.masks import above, contrast, dilated, eroded, opened
 from realtime.scanner.scan_evidence import is_scan
 
@@ -73,13 +74,15 @@ class Survey:
         """None if the picture shows no scan."""
         grey = samples.grey
         noise, flat = _flat(grey)
+        clipped = clipped_tissue(grey, flat)
+        flat &= ~clipped
         black, panel_levels = _background_levels(grey, flat)
         lit = above(grey, black + BLACK_MARGIN)
         near_writing = dilated(above(grey - eroded(grey, _SIDEWAYS), STROKE_CONTRAST), _LETTER)
         for level in panel_levels:
             panel, near_writing = _panel(grey, level, flat, near_writing)
             lit &= ~panel
-        tissue = opened(lit & ~flat, _WIDER_THAN_TEXT)
+        tissue = opened(lit & ~flat | clipped, _WIDER_THAN_TEXT)
         patches = _scan_patches(tissue)
         if not patches:
             return None
@@ -87,7 +90,7 @@ class Survey:
         faint = opened(lit & ~near_writing)
         echoes, outlines = _spread(patches, tissue | faint)
         sure = around(patches)
-        if not is_scan(*map(sure.crop, (*samples, echoes))):
+        if not is_scan(*map(sure.crop, (*samples, echoes & ~clipped))):
             return None
         edges = zip(sure, around(outlines), strict=True)  # a sample or two beyond the sure edge is only its blur
         box = Region(*(inner if abs(outer - inner) <= 2 else outer for inner, outer in edges))

@@ -50,6 +50,31 @@ def test_a_noisy_grabber_does_not_bring_the_patient_banner_into_the_area():
     np.testing.assert_allclose(find_scan_area(noisy(SCREEN, 2, lift=10))[:3], SCAN_AREA[:3], atol=10)
 
 
+def overgained(screen):
+    """With a layer of tissue near the skin that is mostly flat white."""
+    screen = screen.copy()
+    scan = SCAN_AREA.crop(screen)
+    gain = np.interp(range(len(scan)), [0, 120, 200], [4, 4, 1.3])
+    scan[:] = (cv2.blur(scan, (13, 1)) * gain[:, None]).clip(0, 255)
+    return screen
+
+
+def test_tissue_that_high_gain_has_turned_white_stays_in_the_area():
+    screen = overgained(SCREEN)
+    np.testing.assert_allclose(find_scan_area(screen), SCAN_AREA, atol=10)
+    assert find_scan_area(SCAN_AREA.crop(screen)) == Region(0, 0, *SCAN_AREA.size)
+
+
+@pytest.mark.parametrize("screen", [SCREEN, overgained(SCREEN)])
+@pytest.mark.parametrize("ink", [0, 90, 180])
+@pytest.mark.parametrize("gap", [0, 20])
+def test_a_name_on_a_white_banner_stays_out(screen, ink, gap):
+    screen, bottom = screen.copy(), SCAN_AREA.y0 - gap
+    screen[:bottom] = 255
+    cv2.putText(screen, "DOE^JANE  1970-01-01  ID 1234567", (300, 24), 0, 0.7, ink, 2)
+    assert find_scan_area(screen).y0 > 30
+
+
 @pytest.mark.parametrize("name", NOT_SCANS)
 def test_other_pictures_hold_no_scan(name):
     assert find_scan_area(NOT_SCANS[name]) is None
@@ -69,6 +94,13 @@ def test_the_area_holds_through_a_shadow_but_not_around_writing():
     cv2.putText(shadowed, "DOE^JANE", (300, 480), 0, 0.8, 255, 2)
     assert follower.update(shadowed).y1 < 450
     assert follower.update(worklist()) is None
+
+
+@needs_real_data
+def test_real_scans_keep_their_area_under_high_gain():
+    for image in read_coco(SHARED / "data/busi/val.json").images[::3]:
+        picture = image.read()
+        assert find_scan_area(cv2.convertScaleAbs(picture, alpha=1.6)).y0 < 0.05 * len(picture), image.path
 
 
 @needs_real_data
