@@ -27,14 +27,16 @@ def quantise_convolutions(model: ir.Model, calibrated: ir.Graph) -> None:
     for node in list(graph):
         if node.op_type != "Conv" or _module(node) not in twins or str(node.name).startswith(SENSITIVE_LAYERS):
             continue
-        (features, weight), sources = node.inputs[:2], twins[_module(node)].predecessors()[:2]
+        features, sources = node.inputs[0], twins[_module(node)].predecessors()[:2]
         if [source.op_type for source in sources] != ["DequantizeLinear"] * 2:
             continue
         step, zero = (_array(value) for value in sources[0].inputs[1:])
         limits = np.iinfo(zero.dtype)
         reach = max(limits.max - int(zero), int(zero) - limits.min) * step
         node.replace_input_with(0, _rounded(graph, features, reach / 127, node))
-        node.replace_input_with(1, _rounded(graph, weight, _array(sources[1].inputs[1]), node))
+        steps, scales = (_array(value) for value in sources[1].inputs[:2])
+        weight = constant(graph, steps * scales[:, None, None, None])  # as that graph has rounded it
+        node.replace_input_with(1, _rounded(graph, weight, scales, node))
 
 
 def _module(node: ir.Node) -> str:

@@ -18,7 +18,7 @@ _LETTER = (7, 7)
 
 
 def clipped_tissue(grey: Pixels, flat: Pixels) -> Pixels:
-    """The white patches whose gaps are speckle: nearly white, and in layers. A panel's gaps are upright, dark strokes."""
+    """The white patches whose gaps are speckle, nearly white and in layers. A panel's are upright, dark strokes."""
     white = above(grey, WHITE)
     if cv2.countNonZero(white & flat) < MIN_SAMPLES:
         return np.zeros_like(grey)

@@ -40,7 +40,8 @@ def batched_outputs(bundle, precision):
 def test_the_engines_graph_computes_the_network_for_a_batch(model, precision):
     for expected, actual in batched_outputs(open_bundle(model), precision):
         assert matching_share(expected, actual, TOLERANCES[precision]) >= MIN_QUERY_SHARE
-        assert actual.scores.max() == pytest.approx(expected.scores.max(), abs=0.01)
+        # Signed activations leave seven bits, which moves the CT model's best score by up to 0.016.
+        assert actual.scores.max() == pytest.approx(expected.scores.max(), abs=0.025 if precision == "int8" else 0.01)
 
 
 def test_features_are_float16_and_what_places_or_overflows_is_float32():
