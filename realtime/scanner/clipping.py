@@ -11,7 +11,7 @@ MIN_SAMPLES = 50
 MIN_SPECKLE_SHARE = 0.6  # of the gaps in the white
 MAX_INK_SAMPLES = 20  # the rim of a cyst can be as sharp as a letter
 MAX_INK_SHARE = 0.03  # against the speckle
-MIN_LAYERING = 1.6
+MIN_LAYERING = 1.6  # about 2 in tissue, and 1 in writing
 _GAP = (5, 5)
 _STROKE = (1, 3)
 _LETTER = (7, 7)
@@ -33,6 +33,7 @@ def clipped_tissue(grey: Pixels, flat: Pixels) -> Pixels:
     ink = samples_of(gaps & ~above(grey, INK) & above(np.asarray(cv2.blur(white, _LETTER)), 150))
     is_tissue = speckle > np.maximum(MIN_SPECKLE_SHARE * samples_of(gaps), MIN_SAMPLES)
     is_tissue &= ink <= np.minimum(MAX_INK_SHARE * speckle, MAX_INK_SAMPLES)
+    # Deep inside a gap along a row, and along a column. The beam resolves depth more finely than width.
     lying, upright = (samples_of(gaps & ~dilated(white, window)) for window in ((1, 3), (3, 1)))
     is_tissue &= lying > MIN_LAYERING * upright
     return dilated(closed * is_tissue[patches], _GAP) & above(grey, INK)
