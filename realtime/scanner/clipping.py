@@ -26,7 +26,7 @@ def clipped_tissue(grey: Pixels, flat: Pixels) -> Pixels:
     count, patches = cv2.connectedComponents(closed)
 
     def samples_of(mask: Pixels) -> np.ndarray:
-        return np.bincount(patches[mask > 0], minlength=count)
+        return np.bincount(patches[mask > 0].astype(np.intp), minlength=count)
 
     gaps = closed & ~white
     speckle = samples_of(gaps & above(eroded(grey, _STROKE), NEARLY_WHITE))
