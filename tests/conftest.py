@@ -7,7 +7,7 @@ from models.bundle import open_bundle
 from realtime import load_detector
 from tests.support import ROOT
 
-SLOW_FIRST = ("trainer", "export", "demo", "realtime", "kernels")
+SLOW_FIRST = ("trainer", "export", "realtime", "kernels")
 
 
 def pytest_addoption(parser):
@@ -24,7 +24,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Workers take whole files in this order. With the short ones last, they finish together."""
     ranks = {folder: rank for rank, folder in enumerate(SLOW_FIRST)}
-    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+    ranks["demo"] = len(SLOW_FIRST) + 1  # a process that has driven Chromium has been seen to segfault later
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(SLOW_FIRST)))
 
 
 @pytest.fixture(scope="session", autouse=True)
