@@ -66,13 +66,22 @@ def test_tissue_that_high_gain_has_turned_white_stays_in_the_area():
 
 
 @pytest.mark.parametrize("screen", [SCREEN, overgained(SCREEN)])
-@pytest.mark.parametrize("ink", [0, 90, 180])
+@pytest.mark.parametrize("ink", [0, 90, 180, 210])
+@pytest.mark.parametrize("name", ["LI", "DOE^JANE", "DOE^JANE  1970-01-01  ID 1234567"])
 @pytest.mark.parametrize("gap", [0, 20])
-def test_a_name_on_a_white_banner_stays_out(screen, ink, gap):
+def test_a_name_on_a_white_banner_stays_out(screen, ink, name, gap):
     screen, bottom = screen.copy(), SCAN_AREA.y0 - gap
     screen[:bottom] = 255
-    cv2.putText(screen, "DOE^JANE  1970-01-01  ID 1234567", (300, 24), 0, 0.7, ink, 2)
+    cv2.putText(screen, name, (300, 24), 0, 0.7, ink, 2)
     assert find_scan_area(screen).y0 > 30
+
+
+@pytest.mark.parametrize("ink", [0, 180])
+def test_a_name_on_a_white_side_panel_stays_out(ink):
+    screen = overgained(SCREEN)
+    screen[:, : SCAN_AREA.x0] = 255
+    cv2.putText(screen, "LI", (SCAN_AREA.x0 - 50, SCAN_AREA.y0 + 50), 0, 0.7, ink, 2)
+    assert find_scan_area(screen).x0 > SCAN_AREA.x0 - 20
 
 
 @pytest.mark.parametrize("name", NOT_SCANS)
