@@ -44,7 +44,7 @@ class _Pictures(CalibrationDataReader):
 
 def on_quantisation_grid(weight: Tensor) -> Tensor:
     """The nearest convolution weight [out, in, h, w] that `quantise` keeps exactly."""
-    step = (weight.abs().amax((1, 2, 3), keepdim=True) / WEIGHT_STEPS).clamp_min(1e-30)  # dead filters are all zero
+    step = weight.new_tensor(_weight_step(weight.numpy(force=True)))
     return (weight / step).round() * step
 
 
@@ -54,12 +54,16 @@ def balanced_rounding(weight: Floats) -> Floats:
     Neighbouring inputs are alike, so those errors then cancel, where plain rounding's add up. This is SQuant's
     rule (Guo et al. 2022). A 1×1 convolution keeps each output's sum.
     """
-    step = np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True) / WEIGHT_STEPS, 1e-30)
+    step = _weight_step(weight)
     kernels = (weight / step).reshape(len(weight), 1 if weight[0, 0].size == 1 else weight.shape[1], -1)
     lower = np.floor(kernels)
     ranks = (lower - kernels).argsort(-1).argsort(-1)  # the largest remainder first
     raised = ranks < (kernels - lower).sum(-1, keepdims=True).round()
     return (lower + raised).reshape(weight.shape) * step
+
+
+def _weight_step(weight: Floats) -> Floats:
+    return np.maximum(np.abs(weight).max((1, 2, 3), keepdims=True) / WEIGHT_STEPS, 1e-30)  # dead filters are all zero
 
 
 def quantise(model: onnx.ModelProto, calibration: list[Pixels]) -> onnx.ModelProto:
