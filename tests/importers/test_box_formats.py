@@ -185,6 +185,14 @@ def test_coco_files_that_disagree_need_a_choice(root):
     assert Imported("coco", root, annotations=root / "new.json").labels == {"1.png": [["cyst", *BOX]]}
 
 
+def test_a_picture_that_an_unread_coco_file_labels_is_not_taken_for_normal(root):
+    write(root, {"a.json": coco("1.png"), "b.json": coco("2.png"), "1.png": 1, "2.png": 2})
+    with pytest.raises(UserError, match=r"b\.json unread"):
+        Imported("coco", root, annotations=root / "a.json", unlabelled="normal")
+    (root / "b.json").unlink()
+    assert Imported("coco", root, annotations=root / "a.json", unlabelled="normal").labels["2.png"] == []
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

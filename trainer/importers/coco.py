@@ -55,8 +55,10 @@ class _Listing:
 
 
 def cases(folder: Folder, chosen: Path | None) -> Iterator[Case]:
+    if not (files := [chosen.resolve()] if chosen else label_files(folder)):
+        raise UserError(f"{folder.root} holds no COCO file in UTF-8; give the folder that does, or --annotations")
     listings = defaultdict(list)
-    for file in [chosen.resolve()] if chosen else _coco_files(folder):
+    for file in files:
         for path, listing in _listings(folder, file):
             listings[path].append(listing)
     for path, own in listings.items():
@@ -66,11 +68,9 @@ def cases(folder: Folder, chosen: Path | None) -> Iterator[Case]:
         yield Case(path, partial(_read, path, own), split, patient or None)
 
 
-def _coco_files(folder: Folder) -> list[Path]:
+def label_files(folder: Folder) -> list[Path]:
     """Beside instances_*.json lie captions and keypoints of the same pictures."""
     files = [path for path in folder.with_suffix(".json") if path.is_file() and b'"file_name"' in path.read_bytes()]
-    if not files:
-        raise UserError(f"{folder.root} holds no COCO file in UTF-8; give the folder that does, or --annotations")
     return [path for path in files if not path.name.startswith(("captions_", "person_keypoints_", "image_info_"))]
 
 

@@ -73,14 +73,17 @@ class Import:
         self.folder.use(*(case.path for case in cases))
         unlabelled = set(self.folder.pictures).intersection(self.folder.unaccounted_for())
         if self.unlabelled == "normal":
-            if strays := self.folder.stray_labels:
-                raise UserError(
-                    f"{strays[0]} labels a picture that was not found, so pictures without labels may not be normal; "
-                    "mend its name, or leave out --unlabelled normal"
-                )
+            self._require_no_unread_labels()
             cases += [Case(p, partial(read_labelled, p, []), self.folder.split_of(p), normal=True) for p in unlabelled]
             self.folder.use(*unlabelled)
         return sorted(cases, key=lambda case: case.path)
+
+    def _require_no_unread_labels(self) -> None:
+        doubt, remedy = "so pictures without labels may not be normal", "or leave out --unlabelled normal"
+        if strays := self.folder.stray_labels:
+            raise UserError(f"{strays[0]} labels a picture that was not found, {doubt}; mend its name, {remedy}")
+        if self.annotations and (others := set(coco.label_files(self.folder)) & set(self.folder.unaccounted_for())):
+            raise UserError(f"--annotations leaves {min(others)} unread, {doubt}; move it elsewhere, {remedy}")
 
     def _labelled_cases(self) -> Iterable[Case]:
         if self.format == "masks":
