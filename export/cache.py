@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from models.documents import replacing
+from models.replacing import replacing
 
 DIGEST_BYTES = hashlib.sha256().digest_size
 

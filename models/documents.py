@@ -1,14 +1,13 @@
-"""Typed JSON and TOML files, and files that are replaced whole or not at all."""
+"""Typed JSON and TOML files."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from models.errors import UserError
+from models.replacing import replacing
 
 Positive = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -37,17 +36,6 @@ def _with_line(fault: str, text: str) -> str:
     offset = len(text.encode()[: int(place[1])].decode(errors="ignore"))
     line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
     return f"{fault[: place.start()]}(at line {line}, column {column}: {text[offset : offset + 12]!r})"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block succeeds."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, document: object) -> None:

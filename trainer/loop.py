@@ -20,9 +20,9 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from export.backends.protocol import CORES
 from models.card import Accuracy
-from models.documents import replacing
 from models.errors import UserError
 from models.networks import Network
+from models.replacing import replacing
 from trainer.coco import LabelledSet
 from trainer.config import Recipe
 from trainer.dataset import Targets

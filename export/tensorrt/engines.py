@@ -17,7 +17,7 @@ from export.isolation import call_isolated
 from export.tensorrt import LIBRARY_VARIABLE, RTX, library_name
 from models.bundle import Bundle
 from models.card import Precision
-from models.documents import replacing
+from models.replacing import replacing
 
 log = logging.getLogger(__name__)
 

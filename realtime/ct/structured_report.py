@@ -14,8 +14,8 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 from pydicom.valuerep import DA, TM
 
-from models.documents import replacing
 from models.errors import UserError
+from models.replacing import replacing
 from realtime.ct.nodule import LungNodule
 from realtime.ct.reading.dicom_series import DicomSeries
 from realtime.ct.reading.protocol import Series

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 from PIL import Image
 
-from models.documents import replacing
+from models.replacing import replacing
 from realtime.outputs import PICTURES, SNAPSHOTS
 from realtime.records import TrackedFrame
 from realtime.sinks.frame_log import SCORE_DIGITS

@@ -7,7 +7,7 @@ from typing import Literal
 import jinja2
 
 from models.card import ModelCard
-from models.documents import replacing
+from models.replacing import replacing
 from realtime.sinks.pictures import thumbnail
 from realtime.summary import RunSummary
 

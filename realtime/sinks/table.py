@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from models.documents import replacing
+from models.replacing import replacing
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import jinja2
 
-from models.documents import replacing
 from models.errors import UserError
+from models.replacing import replacing
 from trainer.luna16.curve import CPM_POINTS, Froc
 
 TEMPLATE = Path(__file__).with_name("plot.svg.jinja")

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from models.command_line import progress_bar
-from models.documents import replacing
+from models.replacing import replacing
 from trainer.coco import LabelledImage, LabelledSet
 from trainer.video import DEFAULT_FPS
 from trainer.video.labels import Label, write_mot
