@@ -31,6 +31,11 @@ class LossConfig(Section, frozen=True):
     proposals_per_box: Positive = 1
 
 
+class SliceLossConfig(Section, frozen=True):
+    score: Literal["focal", "varifocal"] = "focal"
+    box_weight: Weight = 2.0
+
+
 class DenoisingConfig(Section, frozen=True):
     groups: Annotated[int, msgspec.Meta(ge=0)] = 5
     label_flip: Share = 0.2
@@ -52,6 +57,7 @@ class SliceAugmentationConfig(Section, frozen=True):
     """How often each change is made to a patch. Patches are always mirrored and turned by right angles."""
 
     mosaic_size: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 640  # of a picture made of four patches
+    aimed: Share = 0.55  # at a nodule or a hard negative, where the slice has one
     reframe: Share = 0.5  # any angle, and zoom
     tone: Share = 0.5  # brightness, contrast, sharpness and noise
     salt_and_pepper: Share = 0.1
@@ -89,11 +95,16 @@ class PriorDetrRecipe(Recipe, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if any(stage <= self.frozen_stages for stage in self.model.sdfpr_stages):
             raise ValueError("a frozen stage cannot hold SDFPR, which would never learn")
+        if self.pretrained and self.model.block_narrowing > 1:
+            raise ValueError("a narrowed backbone has no pretrained weights, so slim a trained model with --from")
 
 
 class MsDetRecipe(Recipe, frozen=True, kw_only=True):
     model: MsDetConfig = MsDetConfig()
+    loss: SliceLossConfig = SliceLossConfig()
     augmentation: SliceAugmentationConfig = SliceAugmentationConfig()
+    mine_mistakes: bool = False  # those of the model that is being fine-tuned
+    box_offsets: dict[str, float] = {}  # by data folder: pixels by which its training boxes move right and down
     optimizer: Literal["adamw", "sgd"] = "sgd"
     batch_size: Positive = 8
     learning_rate: Weight = 0.01

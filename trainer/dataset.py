@@ -70,6 +70,11 @@ class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
         chosen = [self.images[index] for index in np.unique(np.linspace(0, len(self.images) - 1, count).astype(int))]
         return [self.framing.prepare(image.read(), image.area(self.framing), image.pixel_size) for image in chosen]
 
+    def augmented_pictures(self, count: int) -> Tensor:
+        """The same in every process."""
+        rng = np.random.default_rng(self.recipe.seed)
+        return collate([self.augmented(index, rng, 0) for index in rng.integers(len(self.images), size=count)])[0]
+
     def batches(self, first_epoch: int, workers: int) -> Iterator[tuple[Tensor, Targets]]:
         """Every batch from this epoch to the run's end. With no workers, the caller's thread makes them."""
         steps = range(first_epoch * self.steps_per_epoch, self.recipe.epochs * self.steps_per_epoch)

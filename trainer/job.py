@@ -83,7 +83,7 @@ def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | Non
         return
     write_json(work / "history.json", trainer.history)
     if parent and trainer.kept_the_parent:
-        log.warning("no epoch validated as well as %s, so the bundle keeps its weights", parent.name)
+        log.warning("no epoch validated as well as %s, so the bundle keeps its weights", method.starting_point)
     print("Exporting, quantising and choosing thresholds", flush=True)
     _print_result(make_bundle(network, method, splits, out).card, out)
 

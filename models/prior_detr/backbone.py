@@ -3,8 +3,10 @@
 from typing import Any
 
 import timm
+from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
+from models.errors import UserError
 from models.prior_detr.config import PriorDetrConfig
 from models.prior_detr.sdfpr import SDFPR
 
@@ -14,7 +16,10 @@ class Backbone(nn.Module):
 
     def __init__(self, config: PriorDetrConfig, pretrained: bool) -> None:
         super().__init__()
-        resnet: Any = timm.create_model(config.backbone, pretrained=pretrained, in_chans=1)
+        narrowing = config.block_narrowing
+        resnet: Any = timm.create_model(config.backbone, pretrained, in_chans=1, block_reduce_first=narrowing)
+        if narrowing > 1 and not isinstance(resnet.layer1[0], BasicBlock):
+            raise UserError(f"the blocks of {config.backbone} are narrow already; leave out block_narrowing")
         self.stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool)
         stages = [resnet.layer1, resnet.layer2, resnet.layer3, resnet.layer4]
         if config.stage_blocks:
