@@ -28,3 +28,8 @@ def box_iou(first: Floats, second: Floats) -> Floats:
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     overlap = np.maximum(sides, 0).prod(-1)
     return overlap / np.maximum(box_sizes(a).prod(-1) + box_sizes(b).prod(-1) - overlap, 1e-9)
+
+
+def points_in_boxes(points: Floats, boxes: Floats, margin: float) -> NDArray[np.bool_]:
+    """[points, boxes]"""
+    return ((points[:, None] > boxes[:, :2] - margin) & (points[:, None] < boxes[:, 2:] + margin)).all(-1)

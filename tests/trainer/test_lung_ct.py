@@ -12,17 +12,21 @@ import torch
 from models.boxes import box_centres, box_sizes
 from models.bundle import open_bundle
 from models.ct_processing import to_window
+from models.errors import UserError
 from models.msdet.config import MsDetConfig
 from models.processing import Detections
 from tests.ct.chest import NODULES, chest
 from tests.ct.files import flipped, write_volume
 from tests.support import assert_one_line_error, run
 from trainer.coco import read_coco
-from trainer.config import MsDetRecipe, SliceAugmentationConfig, load_config
+from trainer.config import MsDetRecipe, SliceAugmentationConfig, SliceLossConfig, load_config
+from trainer.methods import method_for
 from trainer.metrics import measure
 from trainer.msdet import augment
-from trainer.msdet.loss import assign
+from trainer.msdet.loss import assign, objectness
+from trainer.msdet.mining import with_mistakes
 from trainer.sample import IGNORED
+from trainer.splits import read_splits
 
 HEADER = "seriesuid,coordX,coordY,coordZ,diameter_mm\n"
 UIDS = ("1.2.3.4.1", "1.2.3.4.3")
@@ -66,6 +70,32 @@ def test_mining_marks_what_a_model_finds_that_the_table_lacks(prepared, tmp_path
     assert sum(len(image.hard_negatives) for image in images) > 10
     for image in images:
         assert (np.linalg.norm(image.hard_negatives[:, None] - box_centres(image.boxes), axis=-1) > 5).all()
+
+
+def test_a_models_mistakes_are_seen_more_often(prepared):
+    image = read_coco(prepared / "train.json").images[0]
+    image = dataclasses.replace(image, boxes=np.float32([[10, 10, 20, 20]]), ignored=np.array([False]))
+    boxes = np.float32([[49, 29, 51, 31], [11, 11, 19, 19], [79, 79, 81, 81]])
+    right, weak = (Detections(boxes, np.float32([0.9, score, 0.1]), np.ones((3, 1))) for score in (0.8, 0.5))
+    assert [each.hard_negatives.tolist() for each in with_mistakes([image], [right])] == [[[50, 30]]]
+    assert [each.hard_negatives.tolist() for each in with_mistakes([image], [weak])] == [[[50, 30]]] * 2
+
+
+def test_box_offsets_move_only_a_named_folders_training_boxes(prepared):
+    splits = read_splits([prepared])
+    moved = method_for(MsDetRecipe(box_offsets={"luna16": 0.5}), splits).data.images
+    for image, original in zip(moved, splits.training_images, strict=True):
+        np.testing.assert_allclose(image.boxes, original.boxes + 0.5)
+    with pytest.raises(UserError, match="luna61"):
+        method_for(MsDetRecipe(box_offsets={"luna61": 0.5}), splits)
+
+
+@pytest.mark.parametrize(("score", "goal"), [("focal", 0.8), ("varifocal", 0.7)])
+def test_a_nodules_score_settles_on_its_boxs_fit_and_the_background_falls(score, goal):
+    logits = torch.tensor([[goal, 0.3]]).logit().requires_grad_()
+    objectness(logits, (torch.tensor([0]),) * 2, torch.tensor([0.6]), SliceLossConfig(score)).sum().backward()
+    assert logits.grad[0, 0] == pytest.approx(0, abs=1e-6)
+    assert logits.grad[0, 1] > 0.01
 
 
 def test_training_makes_a_bundle_that_knows_its_patients(prepared, tmp_path):

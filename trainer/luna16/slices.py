@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Floats, Pixels, box_centres, box_cxcywh_to_xyxy
+from models.boxes import Floats, Pixels, box_centres, box_cxcywh_to_xyxy, points_in_boxes
 from models.ct_processing import at_one_millimetre
 from models.processing import Region
 from realtime.ct.scan import Scan
@@ -63,5 +63,4 @@ def _false_positives(detector: Detector, picture: Pixels, boxes: Floats) -> Floa
         centres = box_centres(detector(picture, min_score=min_score).boxes)
     except NoScanError:
         return np.empty((0, 2), np.float32)
-    covered = ((centres[:, None] > boxes[:, :2] - BLUR_MM) & (centres[:, None] < boxes[:, 2:] + BLUR_MM)).all(-1)
-    return centres[~covered.any(1)]
+    return centres[~points_in_boxes(centres, boxes, BLUR_MM).any(1)]

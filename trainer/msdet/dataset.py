@@ -21,7 +21,6 @@ from trainer.sample import IGNORED, Sample
 
 CACHED_SLICES = 2500
 ANCHOR_SAMPLES = 200
-AIMED = 0.55  # share of the patches that hold a nodule or a hard negative, where the slice has one
 PLAIN_ODDS = 0.4
 MIN_ENLARGED_MM, MAX_ENLARGED_MM = 12, 60
 
@@ -62,7 +61,7 @@ class SliceSet(TrainingSet[MsDetRecipe]):
         whole = source.whole
         if rng.random() < odds.mend_specks:
             whole = whole._replace(picture=source.mended)
-        points = source.aims if len(source.aims) and rng.random() < AIMED else source.anywhere
+        points = source.aims if len(source.aims) and rng.random() < odds.aimed else source.anywhere
         angle, zoom = int(rng.integers(4)) * np.pi / 2, 1.0
         if rng.random() < odds.reframe:
             angle, zoom = rng.uniform(0, 2 * np.pi), np.exp(rng.normal(0, 0.13))

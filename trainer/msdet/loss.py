@@ -7,20 +7,18 @@ from torchvision.ops import box_convert, complete_box_iou_loss
 
 from models.msdet.head import decode
 from models.msdet.network import MsDet
+from trainer.config import SliceLossConfig
 from trainer.dataset import Targets
 from trainer.overlap import iou_and_giou
 from trainer.sample import IGNORED
 
 MAX_SIDE_RATIO = 2.0  # between a nodule and an anchor that learns it
 FOCAL_GAMMA = 2.0
-BOX_WEIGHT, CLASS_WEIGHT = 2.0, 0.5
+CLASS_WEIGHT = 0.5
 
 
-def detection_loss(network: MsDet, pictures: Tensor, targets: Targets) -> Tensor:
-    """Run the network on a batch. The loss is per assigned anchor.
-
-    Objectness is focal, which leaves nearly all the background's weight to the vessels that look most like nodules.
-    """
+def detection_loss(network: MsDet, pictures: Tensor, targets: Targets, config: SliceLossConfig) -> Tensor:
+    """Run the network on a batch. The loss is per assigned anchor."""
     raw, priors = network.predict(pictures)
     truth = targets.boxes_cxcywh * pictures.shape[-1]
     with torch.autocast(pictures.device.type, enabled=False):
@@ -36,12 +34,23 @@ def detection_loss(network: MsDet, pictures: Tensor, targets: Targets) -> Tensor
             predicted.class_logits[picture, anchor], targets.labels[target], ignore_index=classes, reduction="sum"
         )
 
-        # Only half of the goal is the IoU, which for a tiny nodule is mostly rounding.
-        logits, fit = predicted.nodule_logits, iou_and_giou(boxes.detach(), true_boxes)[0]
-        goal = torch.zeros_like(logits).index_put((picture, anchor), (1 + fit) / 2)
-        surprise = (logits.sigmoid() - goal).abs() ** FOCAL_GAMMA
-        score = (F.binary_cross_entropy_with_logits(logits, goal, reduction="none") * surprise * counted).sum()
-    return (score + BOX_WEIGHT * box + CLASS_WEIGHT * kind) / max(1, len(boxes))
+        fit = iou_and_giou(boxes.detach(), true_boxes)[0]
+        score = (objectness(predicted.nodule_logits, (picture, anchor), fit, config) * counted).sum()
+    return (score + config.box_weight * box + CLASS_WEIGHT * kind) / max(1, len(boxes))
+
+
+def objectness(logits: Tensor, assigned: tuple[Tensor, Tensor], fit: Tensor, config: SliceLossConfig) -> Tensor:
+    """Nearly all the background's weight goes to the vessels that look most like nodules.
+
+    Varifocal loss (Zhang et al. 2021) does not ease off on a nodule that is nearly learned, as focal loss does.
+    """
+    is_varifocal = config.score == "varifocal"
+    floor = 0.25 if is_varifocal else 0.5  # the goal is not all IoU, which for a tiny nodule is mostly rounding
+    goal = torch.zeros_like(logits).index_put(assigned, floor + (1 - floor) * fit)
+    weight = (logits.sigmoid() - goal).abs() ** FOCAL_GAMMA
+    if is_varifocal:
+        weight = torch.where(goal > 0, goal / 2, weight)
+    return F.binary_cross_entropy_with_logits(logits, goal, reduction="none") * weight
 
 
 def assign(priors: Tensor, truth: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
