@@ -2,16 +2,14 @@
 
 import csv
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.long_scans import FORMATS, LongScan
+from benchmarks.processes import Cost, command_cost
 from models.boxes import Pixels
 from models.command_line import run_command
 from models.errors import UserError
@@ -37,12 +35,6 @@ LUNA16_TABLES = {
 }
 
 
-class Cost(NamedTuple):
-    wall_s: float
-    cpu_s: float
-    peak_mb: float | None = None
-
-
 def main(
     *, scan: Path, luna16: Path | None = None, model: str = "lung-ct", slices: tuple[int, ...] = (375, 1500)
 ) -> None:
@@ -56,7 +48,6 @@ def main(
     """
     if not (studies := [study for study in find_studies(scan) if study.series]):
         raise UserError(f"{scan} holds no CT scan; give DICOM, NIfTI, MHD or NRRD")
-    # The commands go first, since a process's peak memory starts from its parent's.
     volume = studies[0].series[0].read().axial()
     print("| Command | Seconds | CPU seconds | Peak MB |\n|---|--:|--:|--:|")
     _run(scan, model)  # builds the engine
@@ -76,7 +67,7 @@ def main(
 
 def _run(source: Path, model: str) -> Cost:
     with tempfile.TemporaryDirectory() as out:
-        return _command("realtime.run", f"--source={source}", f"--model={model}", f"--out={out}", "--no-display")
+        return command_cost("realtime.run", f"--source={source}", f"--model={model}", f"--out={out}", "--no-display")
 
 
 def _froc(luna16: Path, copies: int) -> Cost:
@@ -90,16 +81,7 @@ def _froc(luna16: Path, copies: int) -> Cost:
                 table.writerows(
                     row.cells | {UID: f"{series_uid(row)}.{copy}"} for copy in range(copies) for row in rows
                 )
-        return _command("trainer.froc", *(f"--{option}={Path(folder, option)}" for option in LUNA16_TABLES))
-
-
-def _command(*arguments: str) -> Cost:
-    start_s = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise UserError(f"{arguments[0]} failed; see its message above")
-    return Cost(time.perf_counter() - start_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+        return command_cost("trainer.froc", *(f"--{option}={Path(folder, option)}" for option in LUNA16_TABLES))
 
 
 def _stages(source: Path, model: str) -> tuple[Detector, list[Pixels]]:
