@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install
 HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
-.PHONY: run demo test types pytest install-check gpu-check
+.PHONY: run demo test types pytest install-check overfit-check gpu-check
 
 run: .venv/runtime.installed $(if $(HAS_GPU),.venv/gpu.installed)
 	$(BIN)/python -m realtime.run --source phantom
@@ -25,6 +25,9 @@ pytest: .venv/extras.installed
 
 install-check: .venv/extras.installed
 	$(BIN)/pytest --install tests/test_install.py
+
+overfit-check: .venv/extras.installed
+	$(BIN)/pytest --overfit -s tests/gpu/test_gpu_paper_size.py
 
 gpu-check: $(if $(HAS_GPU),.venv/gpu.installed .venv/checks.installed)
 	$(if $(HAS_GPU),,$(error nvidia-smi finds no GPU, so there is nothing to check; `make test` needs none))

@@ -12,6 +12,7 @@ SLOW_FIRST = ("trainer", "export", "realtime", "kernels")
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the GPU; for tests/kernels and tests/gpu")
+    parser.addoption("--overfit", action="store_true", help="train the paper-size networks, even on a CPU")
     parser.addoption("--install", action="store_true", help="let tests/test_install.py make environments with pip")
 
 

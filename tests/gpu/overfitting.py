@@ -12,7 +12,7 @@ from realtime.ct.lungs import find_lungs
 from realtime.ct.phantom import ChestPhantom
 from tests.support import write_coco
 from trainer.coco import class_names, read_coco
-from trainer.config import AugmentationConfig, load_config
+from trainer.config import AugmentationConfig, MsDetRecipe, load_config
 from trainer.splits import Splits
 
 
@@ -27,6 +27,13 @@ def lung_ct_case(folder):
     recipe = load_config("lung-ct-paper")
     plain = replace(recipe.augmentation, tone=0, salt_and_pepper=0)
     return replace(recipe, augmentation=plain, ema_decay=0.8), _validated_on_itself(_write_slices(folder, "train"))
+
+
+def on_small_pictures(recipe):
+    """Every layer keeps its size."""
+    if isinstance(recipe, MsDetRecipe):
+        recipe = replace(recipe, augmentation=replace(recipe.augmentation, mosaic_size=128))
+    return replace(recipe, model=replace(recipe.model, input_size=352 if isinstance(recipe, MsDetRecipe) else 128))
 
 
 def _write_slices(folder, split):

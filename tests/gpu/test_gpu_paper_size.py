@@ -1,4 +1,4 @@
-"""The networks learn at the papers' real size. `make gpu-check` runs these."""
+"""The networks learn at the papers' real size. `make gpu-check` runs these, and `make overfit-check` on a CPU."""
 
 import contextlib
 
@@ -6,12 +6,10 @@ import pytest
 from msgspec.structs import replace
 from rich.progress import Progress
 
-from tests.gpu.overfitting import lung_ct_case, ultrasound_case
-from tests.kernels.support import needs_gpu
+from tests.gpu.overfitting import lung_ct_case, on_small_pictures, ultrasound_case
+from tests.kernels.support import DEVICE
 from trainer.loop import Trainer
 from trainer.methods import method_for
-
-pytestmark = needs_gpu
 
 GOAL_AP50 = 0.95
 MOST_STEPS = 600  # an epoch is one step; a run ends as soon as it reaches the goal
@@ -22,9 +20,13 @@ class Learned(Exception):
 
 
 @pytest.mark.parametrize("case", [ultrasound_case, lung_ct_case])
-def test_a_paper_size_network_overfits_four_pictures(case, tmp_path, monkeypatch):
+def test_a_paper_size_network_overfits_four_pictures(case, tmp_path, monkeypatch, request):
+    if DEVICE == "cpu" and not request.config.getoption("--overfit"):
+        pytest.skip("`make overfit-check` runs it")
     recipe, splits = case(tmp_path)
     assert recipe.model == type(recipe.model)()
+    if DEVICE == "cpu":
+        recipe = on_small_pictures(recipe)
 
     def ap50s():
         return [accuracy.ap50 for epoch in trainer.history for accuracy in epoch.validation.values()]
