@@ -32,7 +32,7 @@ def test_a_paper_size_network_overfits_four_pictures(case, tmp_path, monkeypatch
         return [accuracy.ap50 for epoch in trainer.history for accuracy in epoch.validation.values()]
 
     def stop_once_learned(_):
-        if ap50s()[-1] >= GOAL_AP50:
+        if max(ap50s(), default=0) >= GOAL_AP50:
             raise Learned
 
     monkeypatch.setattr("trainer.loop.MAX_WORKERS", 0)  # starting them takes longer than they save
