@@ -16,8 +16,8 @@ from models.command_line import run_command
 
 COMMANDS = (
     *("demo", "export.build", "realtime.bench", "realtime.devices", "realtime.report", "realtime.run"),
-    *("trainer.ablate", "trainer.evaluate", "trainer.froc", "trainer.prepare", "trainer.robustness", "trainer.train"),
-    *("trainer.video.evaluate", "trainer.video.sweeps", "trainer.video.tune"),
+    *("trainer.ablate", "trainer.evaluate", "trainer.froc", "trainer.prepare", "trainer.robustness", "trainer.slim"),
+    *("trainer.train", "trainer.video.evaluate", "trainer.video.sweeps", "trainer.video.tune"),
 )
 RUNS = 5
 STEPS = 20

@@ -14,7 +14,7 @@ import onnx_ir as ir
 from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
-from torch import Tensor
+from torch import Tensor, nn
 
 from models.boxes import Floats, Pixels
 
@@ -23,6 +23,7 @@ from models.boxes import Floats, Pixels
 CONVOLUTIONS = re.compile(r"backbone\.(stem|stages)(?!.*\.aa\.)|msffm\.(projections|coarsest)|neck\.")
 LINEAR_MAPS = ".convolved."  # which `cpu_form` has made convolutions
 WEIGHT_STEPS = 64  # either side of zero, with reduce_range
+ROUNDED_ERROR = 2e-3  # of weights: storing them in float16 gives about 3e-4, and rounding to INT8 1e-2 or more
 CPU_FORM_OPTIONS = {
     # Most linear maps lead into a norm or a sum in float32, where rounding their results would only cost time.
     "OpTypesToExcludeOutputQuantization": ["Conv"],
@@ -46,6 +47,12 @@ def on_quantisation_grid(weight: Tensor) -> Tensor:
     """The nearest convolution weight [out, in, h, w] that `quantise` keeps exactly."""
     step = weight.new_tensor(_weight_step(weight.numpy(force=True)))
     return (weight / step).round() * step
+
+
+def is_rounded(layers: nn.Module) -> bool:
+    """Whether all their convolutions' weights are on that grid."""
+    weights = [module.weight.detach() for module in layers.modules() if isinstance(module, nn.Conv2d)]
+    return all((on_quantisation_grid(weight) - weight).norm() <= ROUNDED_ERROR * weight.norm() for weight in weights)
 
 
 def balanced_rounding(weight: Floats) -> Floats:

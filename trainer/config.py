@@ -95,8 +95,8 @@ class PriorDetrRecipe(Recipe, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if any(stage <= self.frozen_stages for stage in self.model.sdfpr_stages):
             raise ValueError("a frozen stage cannot hold SDFPR, which would never learn")
-        if self.pretrained and self.model.block_narrowing > 1:
-            raise ValueError("a narrowed backbone has no pretrained weights, so slim a trained model with --from")
+        if self.pretrained and self.model.block_widths:
+            raise ValueError("block_widths has no pretrained weights, so train without it and then run trainer.slim")
 
 
 class MsDetRecipe(Recipe, frozen=True, kw_only=True):

@@ -3,11 +3,9 @@
 import math
 
 import msgspec
-from msgspec.structs import replace
 
 from models.card import Architecture
 from models.errors import UserError
-from models.prior_detr.config import PriorDetrConfig
 from trainer.config import CONFIG_FOLDER, AnyRecipe, Settings, as_recipe, read_settings
 
 MIN_EPOCHS, MIN_STEPS = 20, 300  # tens of pictures need more epochs than thousands do
@@ -21,20 +19,10 @@ def fine_tuning_recipe(architecture: Architecture, images: int, config: str | No
     model = msgspec.to_builtins(architecture)
     settings = read_settings(str(CONFIG_FOLDER / "fine-tuning" / f"{model['name']}.toml"))
     given, origin = read_settings(config) if config else {}, config or "the recipe"
-    settings = _merged(settings | {"model": model}, given | flags)
-    _require_same_or_slimmer(settings, architecture, origin)
+    if "model" in given and as_recipe({"model": given["model"]}, origin).model != architecture:
+        raise UserError(f"{config} describes another network than the one to fine-tune; leave out its [model] table")
+    settings = _merged(settings, given | flags) | {"model": model}
     return as_recipe(_schedule(images, as_recipe(settings, origin), "epochs" in settings) | settings, origin)
-
-
-def _require_same_or_slimmer(settings: Settings, parent: Architecture, origin: str) -> None:
-    is_same_kind = isinstance(settings["model"], dict) and settings["model"]["name"] == parent.__struct_config__.tag
-    wanted = as_recipe(settings, origin).model if is_same_kind else None
-    if isinstance(wanted, PriorDetrConfig) and isinstance(parent, PriorDetrConfig):
-        if wanted.block_narrowing < parent.block_narrowing:
-            raise UserError(f"{origin} asks for a wider backbone than the model has; leave out block_narrowing")
-        wanted = replace(wanted, block_narrowing=parent.block_narrowing)
-    if wanted != parent:
-        raise UserError(f"{origin} describes another network than the one to fine-tune; leave out its [model] table")
 
 
 def _merged(defaults: Settings, changes: Settings) -> Settings:

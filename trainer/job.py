@@ -83,9 +83,9 @@ def _train_and_bundle(run: _Run[AnyRecipe], splits: Splits, parent: Bundle | Non
         return
     write_json(work / "history.json", trainer.history)
     if parent and trainer.kept_the_parent:
-        log.warning("no epoch validated as well as %s, so the bundle keeps its weights", method.starting_point)
+        log.warning("no epoch validated as well as %s, so the bundle keeps its weights", parent.name)
     print("Exporting, quantising and choosing thresholds", flush=True)
-    _print_result(make_bundle(network, method, splits, out).card, out)
+    print_result(make_bundle(network, method, splits, out).card, out)
 
 
 def _print_plan(trainer: "Trainer", work: Path) -> None:
@@ -98,7 +98,7 @@ def _print_plan(trainer: "Trainer", work: Path) -> None:
     print(f"Curves: tensorboard --logdir {work / 'curves'}", flush=True)
 
 
-def _print_result(card: ModelCard, out: Path) -> None:
+def print_result(card: ModelCard, out: Path) -> None:
     for name, accuracy in card.accuracy[card.precision].items():
         print(f"{name}: AP {accuracy.ap}, AP50 {accuracy.ap50}")
     print(f"Bundle: {out} ({card.precision}, nodules shown from a score of {card.thresholds.show})")

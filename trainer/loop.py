@@ -116,8 +116,8 @@ class Trainer:
                 curves.add_validation(self.steps_done, by_set)
             return by_set
 
-        if self.is_main and self.method.starting_point and not self.history:
-            validate(f"{self.method.starting_point} as it is:")
+        if self.is_main and self.method.parent and not self.history:
+            validate(f"{self.method.parent.name} as it is:")  # the one to beat
         saved_s = time.monotonic()
         for epoch in range(len(self.history), self.recipe.epochs):
             self._begin_epoch(epoch)

@@ -15,11 +15,6 @@ class Method(Protocol):
     limits: list[str]  # that any model made this way has
     parent: Bundle | None  # that is being fine-tuned
 
-    @property
-    def starting_point(self) -> str | None:
-        """What to call the untrained network, if it is one to beat."""
-        return self.parent.name if self.parent else None
-
     def new_network(self, resuming: bool) -> Network:
         """The parent's; or else a fresh one, with its priors fitted to the data."""
 

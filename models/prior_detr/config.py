@@ -20,7 +20,7 @@ class PriorDetrConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     input_size: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 640
     backbone: str = "resnet50.a1_in1k"  # any timm ResNet
     stage_blocks: tuple[Positive, Positive, Positive, Positive] | None = None  # keep the first few
-    block_narrowing: Literal[1, 2, 4] = 1  # divides the channels inside each block
+    block_widths: tuple[Positive, Positive, Positive, Positive] | None = None  # inside; as `trainer.slim` leaves them
 
     sdfpr_stages: tuple[Stage, ...] = (1, 2, 3, 4)  # Table 6: empty turns SDFPR off
     sdfpr_width: Positive | None = None  # channels that are sampled; the block's own by default
@@ -47,5 +47,3 @@ class PriorDetrConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} must be a multiple of heads {self.heads}")
-        if self.block_narrowing > 1 and self.sdfpr_stages and not self.sdfpr_width:
-            raise ValueError("block_narrowing needs an sdfpr_width")

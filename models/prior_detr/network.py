@@ -18,6 +18,10 @@ from models.prior_detr.queries import EncoderProposals, LearnedAnchors
 GREY_MEAN, GREY_STD = 114.0, 58.0  # ImageNet's, which the pretrained backbone expects
 
 
+def normalised(pictures: Tensor) -> Tensor:
+    return (pictures.float() - GREY_MEAN) / GREY_STD
+
+
 class DenoisingQueries(NamedTuple):
     """Noisy copies of the true boxes, decoded ahead of the ordinary queries in training."""
 
@@ -51,17 +55,10 @@ class PriorDetr(nn.Module):
         final = self.predict(pictures).layers[-1]
         return final.nodule_logits.sigmoid(), final.class_logits.softmax(-1), final.box_logits.sigmoid()
 
-    @staticmethod
-    def normalised(pictures: Tensor) -> Tensor:
-        return (pictures.float() - GREY_MEAN) / GREY_STD
-
-    def features(self, pictures: Tensor) -> list[Tensor]:
-        """What the transformer reads: [N, H, W, width] for each level, finest first."""
-        return self.msffm(self.backbone(self.normalised(pictures)))
-
     def predict(self, pictures: Tensor, denoising: DenoisingQueries | None = None) -> Predictions:
         """Everything that the loss needs."""
-        levels = [level.flatten(1, 2) for level in self.features(pictures)]
+        maps = self.msffm(self.backbone(normalised(pictures)))
+        levels = [level.flatten(1, 2) for level in maps]
         fine = levels[: self.config.first_encoded_level]
         encoded = self.encoder(fine, torch.cat(levels[len(fine) :], 1))
         memories = [torch.cat([*fine, memory], 1) for memory in self.interaction(encoded)]

@@ -12,7 +12,7 @@ from models.card import TrainingData, patient_key
 from models.errors import UserError
 from models.weights import load_network
 from tests.support import TINY, tiny, write_coco
-from trainer.config import CONFIG_FOLDER, load_config
+from trainer.config import load_config
 from trainer.fine_tuning import fine_tuning_recipe
 from trainer.inheritance import inherited_network
 from trainer.methods import method_for
@@ -71,14 +71,6 @@ def test_a_recipe_changes_only_its_own_keys_and_never_the_network(tmp_path):
     for config in ("ultrasound", "lung-ct"):
         with pytest.raises(UserError, match="another network"):
             fine_tuning_recipe(tiny(), 30, config, {})
-
-
-@pytest.mark.parametrize(
-    ("parent", "words"), [(tiny(block_narrowing=4), "wider backbone"), (tiny(sdfpr_width=None), "sdfpr_width")]
-)
-def test_a_network_that_cannot_be_slimmed_is_refused(parent, words):
-    with pytest.raises(UserError, match=words):
-        fine_tuning_recipe(parent, 30, str(CONFIG_FOLDER / "fine-tuning/slim.toml"), {})
 
 
 def test_patients_that_the_parent_was_trained_on_do_not_validate(folder):

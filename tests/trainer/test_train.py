@@ -6,21 +6,20 @@ from msgspec.structs import replace
 from rich.progress import Progress
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from models.bundle import PARITY, WEIGHTS, open_bundle, seal_bundle
+from models.bundle import PARITY, WEIGHTS, Bundle, open_bundle, seal_bundle
 from models.card import ModelCard, Thresholds, TrainingData
 from models.documents import write_json
 from models.errors import UserError
-from models.prior_detr.network import PriorDetr
 from models.weights import load_network, save_weights
 from tests.support import TINY, frame_lines, run, write_coco
 from tests.trainer.interruption import interrupted_after
-from trainer import job, train
-from trainer.config import CONFIG_FOLDER, AugmentationConfig, LossConfig, PriorDetrRecipe, load_config
+from trainer import job, slim, train
+from trainer.config import AugmentationConfig, LossConfig, PriorDetrRecipe, load_config
 from trainer.curves import Curves
-from trainer.fine_tuning import fine_tuning_recipe
 from trainer.loop import Trainer
 from trainer.methods import method_for
 from trainer.splits import read_splits
+from trainer.validation import ValidationSet
 
 RECIPE = PriorDetrRecipe(
     model=TINY,
@@ -110,22 +109,19 @@ def test_fine_tuning_that_only_harms_keeps_the_parent(folders, parent, tmp_path)
         torch.testing.assert_close(network.state_dict(), load_network(parent).state_dict(), atol=0, rtol=0)
 
 
-def test_slimming_narrows_the_backbone_and_learns_the_parents_answers(folders, parent, tmp_path, monkeypatch):
-    monkeypatch.setattr("trainer.prior_detr.slimming.PRUNING_PICTURES", 32)
-    splits, wide = read_splits(folders), load_network(parent)
-    recipe = fine_tuning_recipe(TINY, 19, str(CONFIG_FOLDER / "fine-tuning/slim.toml"), {"epochs": 4, "ema_decay": 0})
-    trainer = Trainer(method_for(recipe, splits, parent), splits.validation, tmp_path / "checkpoint.pt")
-    batch = trainer.data[0]
+def test_slimming_gives_a_narrower_model_that_finds_the_same(folders, parent, tmp_path, monkeypatch):
+    def unexported(network, method, splits, folder):  # the test above has the slow export
+        sets = [ValidationSet(data, method.data.framing) for data in splits.validation]
+        accuracy = {each.data.name: each.measure(network, splits.classes) for each in sets}
+        made.append(replace(parent.card, architecture=network.config, accuracy={"float32": accuracy}))
+        return Bundle(folder, made[0])
 
-    def error(network):
-        return trainer.method.loss(network.eval(), *batch).item()
-
-    assert error(trainer.network) < 0.1 * error(PriorDetr(recipe.model, 2))
-    network = trainer.run(Progress(disable=True))
-    assert network.backbone.stages[3][0].conv2.in_channels == wide.backbone.stages[3][0].conv2.in_channels // 2
-    assert [accuracy.ap50_any_class > 0.8 for accuracy in trainer.history[-1].validation.values()] == [True, True]
-    assert trainer.history[-1].loss < trainer.history[0].loss
-    torch.testing.assert_close(trainer.network.decoder.state_dict(), wide.decoder.state_dict(), atol=1e-6, rtol=0)
+    made = []
+    monkeypatch.setattr("trainer.bundling.make_bundle", unexported)
+    monkeypatch.setattr(slim, "PRUNING_PICTURES", 48)
+    slim.main(model=str(parent.folder), data=folders, widths=[32, 64, 64, 64], out=tmp_path)
+    assert made[0].architecture == replace(TINY, block_widths=(32, 64, 64, 64))
+    assert [accuracy.ap50_any_class > 0.8 for accuracy in made[0].accuracy["float32"].values()] == [True, True]
 
 
 def curve(folder, tag):

@@ -5,7 +5,7 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from export.quantise import on_quantisation_grid
+from export.quantise import is_rounded, on_quantisation_grid
 from models.boxes import Pixels
 from models.bundle import Bundle
 from models.prior_detr.network import PriorDetr
@@ -21,7 +21,6 @@ from trainer.splits import Splits
 
 PARITY_FRAMES = (70, 90, 215, 240)  # of the phantom: each nodule, twice
 NEW_CLASS_BOOST = 10  # of the score layers' learning rate: a new class starts from nothing, unlike the rest
-ROUNDED_ERROR = 2e-3  # of weights: storing them in float16 gives about 3e-4, and rounding to INT8 1e-2 or more
 
 
 class PriorDetrMethod(Method):
@@ -47,7 +46,7 @@ class PriorDetrMethod(Method):
         backbone = network.backbone
         stages: int = self.recipe.frozen_stages
         if self.parent:  # what it kept rounded stays so
-            stages = max(stages, len(list(takewhile(_is_rounded, backbone.stages))))
+            stages = max(stages, len(list(takewhile(is_rounded, backbone.stages))))
         frozen = nn.ModuleList([backbone.stem, *backbone.stages[:stages]] if stages else []).requires_grad_(False)
         for module in frozen.modules():
             if isinstance(module, nn.Conv2d):
@@ -66,8 +65,3 @@ class PriorDetrMethod(Method):
     def parity_pictures(self) -> list[Pixels]:
         phantom = Phantom()
         return [self.data.framing.prepare(phantom.screen(index), SCAN_AREA) for index in PARITY_FRAMES]
-
-
-def _is_rounded(stage: nn.Module) -> bool:
-    weights = [module.weight.detach() for module in stage.modules() if isinstance(module, nn.Conv2d)]
-    return all((on_quantisation_grid(weight) - weight).norm() <= ROUNDED_ERROR * weight.norm() for weight in weights)

@@ -6,30 +6,44 @@ from typing import Any
 import scipy.linalg
 import torch
 import torch.nn.functional as F
+from msgspec.structs import replace
 from torch import Tensor, nn
 
-from models.prior_detr.network import PriorDetr
+from export.quantise import balanced_rounding, is_rounded
+from models.errors import UserError
+from models.prior_detr.network import PriorDetr, normalised
 
 PICTURES_AT_ONCE = 16
 RIDGE = 1e-3  # against an input's mean energy
 
 
 @torch.no_grad()
-def prune_into(narrow: PriorDetr, wide: PriorDetr, pictures: Tensor) -> None:
-    """Give `narrow` the weights of `wide`.
-
-    Each block keeps the channels that best explain the others on these pictures, and the convolution that reads them
-    is fitted anew (He et al. 2017).
-    """
-    own = narrow.eval().state_dict()
-    narrow.load_state_dict({name: t for name, t in wide.state_dict().items() if t.shape == own[name].shape}, False)
-    stem_maps = [wide.backbone.stem(part) for part in wide.normalised(pictures).split(PICTURES_AT_ONCE)]
+def pruned(wide: PriorDetr, widths: list[int], pictures: Tensor) -> PriorDetr:
+    """Each block keeps the channels that best explain the others on these pictures (He et al. 2017)."""
+    narrow = _narrowed(wide.eval(), widths)
+    stem_maps = [wide.backbone.stem(part) for part in normalised(pictures).split(PICTURES_AT_ONCE)]
     true_input = own_input = torch.cat(stem_maps)
     for small, large in zip(_blocks(narrow), _blocks(wide), strict=True):
         true_inner, true_input = _inner_and_output(large, true_input)
         _copy_channels(small, large, _best_channels(true_inner, large.conv2, small.conv2.in_channels))
         _refit(small.conv2, _inner_and_output(small, own_input)[0], large.conv2(true_inner))
+        if is_rounded(large):  # it stays so, and the later blocks make up for that
+            small.conv2.weight.copy_(torch.from_numpy(balanced_rounding(small.conv2.weight.numpy(force=True))))
         own_input = _inner_and_output(small, own_input)[1]
+    return narrow
+
+
+def _narrowed(wide: PriorDetr, widths: list[int]) -> PriorDetr:
+    """With all the weights whose shapes stay the same."""
+    config, own = wide.config, [next(stage.children()).conv2.in_channels for stage in wide.backbone.stages]
+    if len(widths) != len(own) or not all(0 < width <= most for width, most in zip(widths, own, strict=True)):
+        raise UserError(f"--widths takes four numbers, from 1 up to the model's own: {' '.join(map(str, own))}")
+    if config.sdfpr_stages and not config.sdfpr_width:
+        raise UserError("this model's SDFPR is as wide as its blocks; to slim it, train it with an sdfpr_width")
+    narrow = PriorDetr(replace(config, block_widths=tuple(widths)), wide.label_embedding.num_embeddings - 1)
+    shapes = {name: tensor.shape for name, tensor in narrow.state_dict().items()}
+    narrow.load_state_dict({name: t for name, t in wide.state_dict().items() if t.shape == shapes[name]}, strict=False)
+    return narrow.eval()
 
 
 def _blocks(network: PriorDetr) -> Iterator[Any]:
