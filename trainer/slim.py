@@ -1,6 +1,7 @@
 """python -m trainer.slim"""
 
 from pathlib import Path
+from typing import cast
 
 from models.command_line import run_command, showing_progress
 from models.errors import UserError, importing_extra
@@ -19,6 +20,7 @@ def main(*, model: str, data: list[Path], widths: list[int], out: Path) -> None:
     """
     from models.bundle import CARD, open_bundle  # here, since --help needs none of them
     from models.prior_detr.config import PriorDetrConfig
+    from trainer.config import PriorDetrRecipe
     from trainer.fine_tuning import fine_tuning_recipe
     from trainer.job import print_result
     from trainer.splits import read_splits
@@ -31,10 +33,11 @@ def main(*, model: str, data: list[Path], widths: list[int], out: Path) -> None:
     splits = read_splits(data, parent.card)
     with importing_extra("train", "slimming"):
         from trainer.bundling import make_bundle
-        from trainer.methods import method_for
+        from trainer.prior_detr.method import PriorDetrMethod
         from trainer.prior_detr.pruning import pruned
 
-    method = method_for(fine_tuning_recipe(parent.card.architecture, 1, None, {}), splits, parent)
+    recipe = fine_tuning_recipe(parent.card.architecture, len(splits.training_images), None, {})
+    method = PriorDetrMethod(cast(PriorDetrRecipe, recipe), splits, parent)
     with showing_progress("pruning"):
         network = pruned(method.new_network(False), widths, method.data.augmented_pictures(PRUNING_PICTURES))
     print("Exporting, quantising and choosing thresholds", flush=True)

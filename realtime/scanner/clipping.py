@@ -26,10 +26,11 @@ class _Patches:
 
     def __init__(self, whole: Pixels) -> None:
         self._whole = whole
-        self._count, self._labels = cv2.connectedComponents(whole)
+        self._count, labels = cv2.connectedComponents(whole)
+        self._labels = np.asarray(labels, np.int32)
 
     def samples_of(self, mask: Pixels) -> np.ndarray:
-        return np.bincount(self._labels[mask > 0].astype(np.intp), minlength=self._count)
+        return np.bincount(self._labels[mask > 0], minlength=self._count)
 
     def mask(self, chosen: np.ndarray) -> Pixels:
         return self._whole * chosen[self._labels]

@@ -63,7 +63,7 @@ def test_all_three_contributions_do_work_in_the_shipped_network():
     for block in blocks:
         block.register_forward_hook(lambda _, x, y: changes.append((y - x[0]).norm() / x[0].norm()))
     run_network(network, bundle.parity_cases()[0][0])
-    assert replace(bundle.card.architecture, block_widths=None) == load_config("ultrasound").model
+    assert bundle.card.architecture == load_config("ultrasound").model
     assert len(network.config.sdfpr_stages) >= 2
     assert min(changes) > 0.05  # SDFPR starts out as the identity, and its offsets at zero
     assert min(block.dcn.offsets.weight.std() for block in blocks) > 0.005

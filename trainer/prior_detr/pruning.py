@@ -35,7 +35,8 @@ def pruned(wide: PriorDetr, widths: list[int], pictures: Tensor) -> PriorDetr:
 
 def _narrowed(wide: PriorDetr, widths: list[int]) -> PriorDetr:
     """With all the weights whose shapes stay the same."""
-    config, own = wide.config, [next(stage.children()).conv2.in_channels for stage in wide.backbone.stages]
+    first_blocks: list[Any] = [next(stage.children()) for stage in wide.backbone.stages]
+    config, own = wide.config, [block.conv2.in_channels for block in first_blocks]
     if len(widths) != len(own) or not all(0 < width <= most for width, most in zip(widths, own, strict=True)):
         raise UserError(f"--widths takes four numbers, from 1 up to the model's own: {' '.join(map(str, own))}")
     if config.sdfpr_stages and not config.sdfpr_width:
