@@ -46,7 +46,6 @@ def main(video: Path, /, *, model: str = "ultrasound", peer: str | None = None, 
     _print_stages(video, detector, frames)
     _print_limit(video, detector, fps)
     print_heading("From the command", "Seconds")
-    print_row("To the end of `--help`", f"{statistics.median(_help_s(command) for _ in range(runs)):.2f}")
     print_row("To the first result", f"{statistics.median(_first_result_s(command) for _ in range(runs)):.2f}")
 
 
@@ -90,12 +89,6 @@ def _run_fps(command: list[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([*command, "--out", folder], stdout=subprocess.DEVNULL, check=True)
         return read_document(Path(folder, SUMMARY), RunSummary, "run it again").fps
-
-
-def _help_s(command: list[str]) -> float:
-    start_s = time.perf_counter()
-    subprocess.run([*command, "--help"], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start_s
 
 
 def _first_result_s(command: list[str]) -> float:

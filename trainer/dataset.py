@@ -70,10 +70,10 @@ class TrainingSet[R: Recipe](Dataset[tuple[Tensor, Targets]], ABC):
         chosen = [self.images[index] for index in np.unique(np.linspace(0, len(self.images) - 1, count).astype(int))]
         return [self.framing.prepare(image.read(), image.area(self.framing), image.pixel_size) for image in chosen]
 
-    def augmented_pictures(self, count: int) -> Tensor:
-        """The same in every process."""
+    def some_samples(self, count: int) -> list[Sample]:
+        """Augmented, and the same in every process."""
         rng = np.random.default_rng(self.recipe.seed)
-        return collate([self.augmented(index, rng, 0) for index in rng.integers(len(self.images), size=count)])[0]
+        return [self.augmented(index, rng, 0) for index in rng.integers(len(self.images), size=count)]
 
     def batches(self, first_epoch: int, workers: int) -> Iterator[tuple[Tensor, Targets]]:
         """Every batch from this epoch to the run's end. With no workers, the caller's thread makes them."""

@@ -33,13 +33,15 @@ def main(*, model: str, data: list[Path], widths: list[int], out: Path) -> None:
     splits = read_splits(data, parent.card)
     with importing_extra("train", "slimming"):
         from trainer.bundling import make_bundle
+        from trainer.dataset import collate
         from trainer.prior_detr.method import PriorDetrMethod
         from trainer.prior_detr.pruning import pruned
 
     recipe = fine_tuning_recipe(parent.card.architecture, len(splits.training_images), None, {})
     method = PriorDetrMethod(cast(PriorDetrRecipe, recipe), splits, parent)
     with showing_progress("pruning"):
-        network = pruned(method.new_network(False), widths, method.data.augmented_pictures(PRUNING_PICTURES))
+        pictures, _ = collate(method.data.some_samples(PRUNING_PICTURES))
+        network = pruned(method.new_network(False), widths, pictures)
     print("Exporting, quantising and choosing thresholds", flush=True)
     out.mkdir(parents=True, exist_ok=True)
     print_result(make_bundle(network, method, splits, out).card, out)

@@ -35,8 +35,7 @@ class _Slice(NamedTuple):
 class SliceSet(TrainingSet[MsDetRecipe]):
     def nodule_sizes(self) -> Floats:
         """In pixels, after augmentation: only that makes masses."""
-        rng = np.random.default_rng(self.recipe.seed)
-        samples = [self.augmented(index, rng, 0) for index in rng.integers(len(self.images), size=ANCHOR_SAMPLES)]
+        samples = self.some_samples(ANCHOR_SAMPLES)
         return np.concatenate([box_sizes(s.boxes[s.labels != IGNORED]) * len(s.picture) for s in samples])
 
     def augmented(self, index: int, rng: Generator, epoch: int) -> Sample:
