@@ -50,7 +50,7 @@ def make_bundle(network: Network, method: Method, splits: Splits, folder: Path) 
 
 def _unmeasured_card(network: Network, splits: Splits, limits: list[str]) -> ModelCard:
     known = read_document(Path(__file__).with_name("credits.toml"), dict[str, _Credit], "reinstall Nodulescope")
-    credits = [known.get(data.name.split("/")[0], _Credit()) for data in splits.train]
+    credits = [known.get(data.folder_name, _Credit()) for data in splits.train]
     return ModelCard(
         architecture=network.config,
         preprocessing=Preprocessing.of(network.config),

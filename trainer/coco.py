@@ -99,8 +99,12 @@ class LabelledSet:
     category_ids: dict[str, Id]  # by `plain_name`
 
     @property
+    def folder_name(self) -> str:
+        return self.path.resolve().parent.name
+
+    @property
     def name(self) -> str:
-        return f"{self.path.resolve().parent.name}/{self.path.stem}"
+        return f"{self.folder_name}/{self.path.stem}"
 
     @property
     def labelled_names(self) -> list[str]:

@@ -52,7 +52,7 @@ class MsDetMethod(Method):
 
 
 def _training_slices(recipe: MsDetRecipe, splits: Splits, parent: Bundle | None) -> list[LabelledImage]:
-    by_folder = {data.name.split("/")[0]: data for data in splits.train}
+    by_folder = {data.folder_name: data for data in splits.train}
     if unknown := recipe.box_offsets.keys() - by_folder.keys():
         raise UserError(f"box_offsets names {min(unknown)}, which is not a --data folder; mend or remove it")
     images = [
