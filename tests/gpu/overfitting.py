@@ -32,8 +32,9 @@ def lung_ct_case(folder):
 def on_small_pictures(recipe):
     """Every layer keeps its size."""
     if isinstance(recipe, MsDetRecipe):
-        recipe = replace(recipe, augmentation=replace(recipe.augmentation, mosaic_size=128))
-    return replace(recipe, model=replace(recipe.model, input_size=352 if isinstance(recipe, MsDetRecipe) else 128))
+        mosaics = replace(recipe.augmentation, mosaic_size=128)
+        return replace(recipe, augmentation=mosaics, model=replace(recipe.model, input_size=352))
+    return replace(recipe, model=replace(recipe.model, input_size=128))
 
 
 def _write_slices(folder, split):
